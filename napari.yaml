@@ -1,0 +1,48 @@
+name: napari-texseg
+display_name: Texture segmentation
+categories: ["Segmentation", "Annotation", "Image Processing"]
+contributions:
+  commands:
+    - id: napari-texseg.segment
+      python_name: napari_texseg.gui.widgets:SegmentWidget
+      title: Segment by texture
+    - id: napari-texseg.features
+      python_name: napari_texseg.gui.widgets:FeaturesWidget
+      title: Texture features
+    - id: napari-texseg.reduce
+      python_name: napari_texseg.gui.widgets:ReduceWidget
+      title: Reduce features
+    - id: napari-texseg.read
+      python_name: napari_texseg.gui.reader:get_reader
+      title: Open an image lazily
+    - id: napari-texseg.textures
+      python_name: napari_texseg.gui.reader:textures
+      title: Three textures, with strokes
+    - id: napari-texseg.tissue
+      python_name: napari_texseg.gui.reader:tissue
+      title: Stained tissue, with strokes
+  widgets:
+    - command: napari-texseg.segment
+      display_name: Segment
+    - command: napari-texseg.features
+      display_name: Texture features
+    - command: napari-texseg.reduce
+      display_name: Reduce
+  menus:
+    napari/layers/segment:
+      - command: napari-texseg.segment
+    napari/layers/filter:
+      - command: napari-texseg.features
+      - command: napari-texseg.reduce
+  readers:
+    - command: napari-texseg.read
+      accepts_directories: true
+      filename_patterns:
+        ["*.svs", "*.tif", "*.tiff", "*.btf", "*.tf8", "*.zarr", "*.nd2", "*.czi", "*.lif", "*.mrc", "*.mrcs", "*.map", "*.rec"]
+  sample_data:
+    - command: napari-texseg.textures
+      key: textures
+      display_name: Three textures, with strokes
+    - command: napari-texseg.tissue
+      key: tissue
+      display_name: Stained tissue, with strokes

@@ -1,0 +1,34 @@
+"""The `texseg` command."""
+
+from typing import Any
+
+import click
+
+from ..errors import InputError
+from . import applying, demo, inspecting, learning
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except (InputError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="napari-texseg")
+def main() -> None:
+    """Segment microscopy images by texture."""
+
+
+for command in (
+    demo.demo,
+    learning.train,
+    learning.cluster,
+    applying.segment,
+    applying.features,
+    inspecting.measure,
+    inspecting.info,
+):
+    main.add_command(command)

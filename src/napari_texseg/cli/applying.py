@@ -1,0 +1,109 @@
+"""Commands that write images."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import click
+
+from ..components import METHODS, Components, reduce_features
+from ..io import exporting
+from ..io.batch import EXTRAS, Batch
+from ..io.labels import open_labels
+from ..model import Model
+from ..settings import Settings
+from ..stack import Bands, compute_features
+from . import options
+from .options import PATH, Reading
+
+
+@click.command()
+@click.argument("model", type=PATH)
+@click.argument("inputs", type=PATH, nargs=-1, required=True)
+@options.output("A file ending in .ome.tif, .ome.zarr or .png; or a folder, for many inputs.")
+@click.option("--also", type=click.Choice(EXTRAS), multiple=True, help="Write this too, beside the labels.")
+@click.option(
+    "--format", "kind", type=click.Choice(["ome.tif", "ome.zarr", "png"]), default="ome.tif", help="In a folder."
+)
+@click.option("--mask", type=PATH, help="Work only where this image is not 0.")
+@click.option("--gain", type=float, help="The inputs' values are this many times the training image's.")
+@click.option("--all-scenes", is_flag=True, help="Segment every scene of each file, into a folder.")
+@options.reading
+@options.scheduler
+@options.overwrite
+def segment(
+    model: Path,
+    inputs: Sequence[Path],
+    output: Path,
+    also: Sequence[str],
+    kind: str,
+    mask: Path | None,
+    gain: float | None,
+    all_scenes: bool,
+    reading: Reading,
+    scheduler: str | None,
+    overwrite: bool,
+) -> None:
+    """Apply a model to image files, or to folders of them."""
+    batch = Batch(
+        Model.load(model), also, f".{kind}", None if all_scenes else reading.scene, reading.level, reading.axes,
+        reading.pixel_size, open_labels(mask) if mask else None, gain, overwrite, [model],
+    )  # fmt: skip
+    with options.cluster_at(scheduler), options.progress_bar() as progress:
+        failures = batch.run(inputs, output, progress, partial(click.echo, err=True))
+    for failure in failures:
+        click.echo(f"Error: {failure}", err=True)
+    if failures:
+        raise SystemExit(1)
+    click.echo(f"Wrote {output}")
+
+
+@click.command()
+@click.argument("image", type=PATH)
+@options.output("A file ending in .ome.tif or .ome.zarr.")
+@click.option("--reduce", "method", type=click.Choice(METHODS), help="Write reduced components, not the features.")
+@click.option("--bands", is_flag=True, help="Reduce the image's own channels, with no filter bank.")
+@click.option("-n", "--components", type=int, help="How many components to keep.")
+@click.option("--mklt-level", "levels", type=int, multiple=True, help="A cascade level to compare; give two or more.")
+@click.option("-l", "--labels", type=PATH, help="For Fisher's discriminants, and for each component's beta.")
+@options.settings
+@options.reading
+@options.scheduler
+@options.overwrite
+def features(
+    image: Path,
+    output: Path,
+    method: str | None,
+    bands: bool,
+    components: int | None,
+    levels: Sequence[int],
+    labels: Path | None,
+    settle: Callable[..., Settings],
+    reading: Reading,
+    scheduler: str | None,
+    overwrite: bool,
+) -> None:
+    """Write an image's texture features, or their reduced components."""
+    exporting.check_targets([output], [image, labels], overwrite)
+    opened = reading.image(image)
+    result: Bands = compute_features(opened, settle())
+    if method or bands or components or levels or labels:
+        result = reduce_features(
+            opened if bands else result, method or "mklt", labels=open_labels(labels) if labels else None,
+            n_components=components, levels=levels or None,
+        )  # fmt: skip
+        click.echo(_spectrum(result))
+    with options.cluster_at(scheduler), options.progress_bar() as progress:
+        exporting.export(result, output, overwrite=overwrite, progress=lambda done, total: progress(done / total))
+    click.echo(f"Wrote {len(result)} {result.result} to {output}")
+
+
+def _spectrum(components: Components) -> str:
+    lines = [
+        f"{name}: eigenvalue {components.eigenvalues[i]:.4g}, eta {components.eta[i]:.3f}"
+        + ("" if components.beta is None else f", beta {components.beta[i]:.4g}")
+        for i, name in enumerate(components.names[:12])
+    ]
+    if components.alpha is not None:
+        lines.append(f"{components.n_significant} above the noise threshold alpha = {components.alpha:.3f}")
+    return "\n".join(lines)

@@ -1,0 +1,110 @@
+"""Commands that report on files."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from .. import measuring
+from ..errors import InputError
+from ..image import Image
+from ..io.exporting import check_targets
+from ..io.labels import open_labels
+from ..io.reading import is_image
+from ..model import Model
+from ..strokes import Strokes
+from . import options
+from .options import PATH, Reading
+
+
+@click.command()
+@click.argument("segmentations", type=PATH, nargs=-1, required=True)
+@options.output("The table, as CSV.")
+@click.option(
+    "-r", "--reference", "references", type=PATH, multiple=True, help="True labels; one for each segmentation."
+)
+@options.reading
+@options.overwrite
+def measure(
+    segmentations: Sequence[Path], output: Path, references: Sequence[Path], reading: Reading, overwrite: bool
+) -> None:
+    """Tabulate pixels, area or volume, and fraction for each class and time point."""
+    if len(references) not in (0, len(segmentations)):
+        raise InputError(
+            f"There are {len(references)} reference(s) for {len(segmentations)} segmentation(s). Give one each."
+        )
+    check_targets([output], [*segmentations, *references], overwrite)
+    rows, failed = [], False
+    for index, path in enumerate(segmentations):
+        try:
+            found = measuring.measure(
+                reading.segmentation(path), open_labels(references[index]) if references else None
+            )
+        except InputError as error:
+            click.echo(f"Error: {error}" if path.name in str(error) else f"Error: {path}: {error}", err=True)
+            failed = True
+            continue
+        rows += [row | {"image": str(path)} for row in found.rows]
+        if found.iou:
+            click.echo(f"{path}: error {found.error:.2%}, mean IoU {np.nanmean(list(found.iou.values())):.2%}")
+    if rows or not failed:
+        measuring.write_csv(output, rows)
+        click.echo(f"Wrote {output}")
+    if failed:
+        raise SystemExit(1)
+
+
+@click.command()
+@click.argument("file", type=PATH)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+@options.reading
+def info(file: Path, as_json: bool, reading: Reading) -> None:
+    """Show what is understood of an image, a model or a strokes file."""
+    text = None
+    if file.suffix.lower() == ".strokes":
+        facts = _of_strokes(Strokes.load(file))
+    elif is_image(file) or not file.is_file():
+        facts = _of_image(reading.image(file))
+    else:
+        model = Model.load(file)
+        facts, text = _of_model(model), model.describe()
+    click.echo(json.dumps(facts, indent=2) if as_json else text or "\n".join(f"{k}: {v}" for k, v in facts.items()))
+
+
+def _of_image(image: Image) -> dict[str, Any]:
+    return {
+        "axes": image.axes,
+        "shape": image.shape,
+        "dtype": image.dtype.name,
+        "pixel_size_um": dict(image.pixel_size),
+        "channels": image.channels,
+        "channel_names": list(image.channel_names),
+        "levels": [tuple(array.shape) for array in image.arrays],
+        "scenes": image.scenes,
+    } | ({"classes": [asdict(c) for c in image.classes]} if image.classes else {})
+
+
+def _of_model(model: Model) -> dict[str, Any]:
+    extractor = model.extractor
+    return {
+        "classes": [asdict(c) for c in model.classes],
+        "channels": extractor.channels,
+        "intensity": asdict(extractor.intensity.levels),
+        "pixel_size_um": {axis: size for axis, size in zip("ZYX", extractor.spacing, strict=True) if size},
+        "volumetric": extractor.aspect is not None,
+        "features": asdict(extractor.features),
+        "refinement": asdict(model.refinement),
+        "held_out_accuracy": model.report and [None if np.isnan(a) else a for a in model.report.accuracy],
+    }
+
+
+def _of_strokes(strokes: Strokes) -> dict[str, Any]:
+    return {
+        "images": [{"name": sheet.name, "path": sheet.path, "shape": sheet.shape} for sheet in strokes.sheets],
+        "classes": [asdict(c) for c in strokes.classes],
+        "settings": asdict(strokes.settings),
+    }

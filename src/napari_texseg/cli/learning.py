@@ -1,0 +1,84 @@
+"""Commands that make a model."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import click
+
+from .. import clustering
+from ..classes import named_classes
+from ..errors import InputError
+from ..image import Image
+from ..io.exporting import check_targets
+from ..io.labels import common_colours, open_labels
+from ..model import Model
+from ..settings import Settings
+from ..strokes import Strokes
+from ..training import Training
+from . import options
+from .options import PATH, Reading
+
+
+@click.command()
+@click.option("-i", "--image", "images", type=PATH, multiple=True, help="A training image. Repeat for more.")
+@click.option("-l", "--labels", type=PATH, multiple=True, required=True, help="Its label image, or a .strokes file.")
+@options.output("The model file, such as tissue.texseg.")
+@click.option("--name", "names", metavar="ID=NAME", multiple=True, help="Name a class, such as 1=matrix.")
+@options.settings
+@options.reading
+@options.overwrite
+def train(
+    images: Sequence[Path],
+    labels: Sequence[Path],
+    output: Path,
+    names: Sequence[str],
+    settle: Callable[..., Settings],
+    reading: Reading,
+    overwrite: bool,
+) -> None:
+    """Train a model on painted labels, where 0 is not painted."""
+    saved = {path: Strokes.load(path) for path in labels if path.suffix.lower() == ".strokes"}
+    files = dict(
+        zip(rest := [p for p in labels if p not in saved], common_colours([open_labels(p) for p in rest]), strict=True)
+    )
+    painted = [
+        one for path in labels for one in ([s.labels for s in saved[path].sheets] if path in saved else [files[path]])
+    ]
+    if not images and not files:
+        images = [sheet.find_image(path) for path in labels for sheet in saved[path].sheets]
+    if len(images) != len(painted) or not images:
+        raise InputError(f"There are {len(images)} image(s) for {len(painted)} set(s) of labels. Give an -i for each.")
+    check_targets([output], [*images, *labels], overwrite)
+    described: list[Strokes | Image] = [*saved.values(), *files.values()]
+    known = [c for source in described for c in source.classes]
+    texts = {c.id: c.name for c in known} | _class_names(names)
+    classes = named_classes(texts, texts, {c.id: c.colour for c in known})
+    settings = settle(*[strokes.settings for strokes in saved.values()][:1])
+    _save(Training([reading.image(path) for path in images], painted, settings, classes).run(), output)
+
+
+@click.command()
+@click.argument("image", type=PATH)
+@click.option("-k", "--classes", type=int, help="How many textures there are. By default, as many as stand out.")
+@options.output("The model file, such as tissue.texseg.")
+@options.settings
+@options.reading
+@options.overwrite
+def cluster(
+    image: Path, classes: int | None, output: Path, settle: Callable[..., Settings], reading: Reading, overwrite: bool
+) -> None:
+    """Make a model with no labels."""
+    check_targets([output], [image], overwrite)
+    _save(clustering.cluster(reading.image(image), classes, settle()), output)
+
+
+def _class_names(texts: Sequence[str]) -> dict[int, str]:
+    names = options.pairs(texts, "--name ID=NAME")
+    if not all(key.isdecimal() for key in names):
+        raise InputError("Write --name ID=NAME with the painted number as ID, such as --name 1=matrix.")
+    return {int(key): name for key, name in names.items()}
+
+
+def _save(model: Model, output: Path) -> None:
+    model.save(output)
+    click.echo(f"{model.describe()}\nSaved {output}")

@@ -1,0 +1,229 @@
+"""Reducing a feature stack, or any multiband image, to a few components (Unser and Eden)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from .errors import InputError, check_choice, check_range
+from .extractor import Extractor
+from .features import MomentFeatures, cascade
+from .features.planes import Planes, projected
+from .image import ArrayLike, Image, aligned, as_image
+from .learning import reduction
+from .learning.reduction import Projection
+from .learning.scatter import Scatter, merged
+from .paint import Window, capped, class_ids, painted_windows
+from .stack import Bands, FeatureStack
+from .threads import single_threaded_blas
+from .tiling import parallel
+from .windows import Stack, spread_windows, stack_of, window_shape
+
+METHODS = ("mklt", "klt", "fisher")
+BANDS = MomentFeatures("none", mean="global", nonlinearity="none", box=1, rescale=False)
+_SAMPLED_VALUES = 60_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Components(Bands):
+    """A fitted reduction, and its components on one image. Made by `reduce_features`.
+
+    eigenvalues: all of them, falling. For the MKLT each is the share of energy that survives the smoothing.
+    alpha: for the MKLT, the share that noise alone would keep.
+    variances: each component's.
+    eta, beta: each component's share of the energy and, given labels, its between- over within-class variance.
+    feature_eta, feature_beta: the same for each feature.
+    """
+
+    image: Image
+    extractor: Extractor
+    projection: Projection
+    method: str
+    eigenvalues: np.ndarray
+    alpha: float | None
+    variances: np.ndarray
+    feature_eta: np.ndarray
+    beta: np.ndarray | None
+    feature_beta: np.ndarray | None
+    gain: float | None = 1.0
+    result = "components"
+
+    @property
+    def eta(self) -> np.ndarray:
+        return self.variances / self.variances.sum()
+
+    @property
+    def n_significant(self) -> int | None:
+        """For the MKLT, how many components keep more energy than noise would."""
+        return None if self.alpha is None else int(np.sum(self.eigenvalues > self.alpha))
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.method} {index + 1}" for index in range(self.projection.matrix.shape[1])]
+
+    @property
+    def layout(self) -> Extractor:  # type: ignore[override]
+        return self.extractor
+
+    def apply(self, image: ArrayLike, *, axes: str | None = None, gain: float | None = None) -> Self:
+        """The same features and reduction, on another image."""
+        other = image.image if isinstance(image, FeatureStack) else as_image(image, axes)
+        self.extractor.view(other)
+        return replace(self, image=other, gain=gain)
+
+    def samples(self) -> np.ndarray:
+        """Cells x components, from all over the image; for histograms."""
+        view = self.extractor.view(self.image)
+        boxes = spread_windows(self.extractor, view, _SAMPLED_VALUES // 8)
+        return np.concatenate(
+            parallel(lambda box: self.projection(stack_of(self.extractor, view, box).rows()[::3]), boxes)
+        )
+
+    def cells(self, groups: Sequence[Planes]) -> Planes:
+        return projected(groups, self.projection.matrix, self.projection.offset, self.extractor.step)
+
+
+def reduce_features(
+    stack: FeatureStack | ArrayLike,
+    method: str = "mklt",
+    *,
+    labels: ArrayLike = None,
+    n_components: int | None = None,
+    levels: Sequence[int] | None = None,
+    axes: str | None = None,
+) -> Components:
+    """Fit a linear reduction, on a spread sample of tiles if the image is huge. Lazy input gives lazy components.
+
+    stack: from `compute_features`, or any multiband image. Without `axes`, bands come first, or last for colour.
+    method: "mklt", "klt", or "fisher", which needs `labels`. With labels, every method reports β.
+    n_components: how many to keep; by default all, or for Fisher one less than the classes.
+    levels: the levels of the Gaussian cascade that the MKLT compares; more than two iterate it.
+    """
+    check_choice("method", method, METHODS)
+    check_range("n_components", n_components, 1, 2**16)
+    if method == "fisher" and labels is None:
+        raise InputError("Fisher's discriminants need labels. Give some, or use the MKLT, which needs none.")
+    stack = as_stack(stack, axes)
+    extractor, own = stack.extractor, getattr(stack.features, "cascade", 0)
+    levels = _checked(default_levels(extractor) if levels is None else levels)
+    with single_threaded_blas():
+        scatters = _scatters(extractor, stack.image, [own, *levels] if method == "mklt" else [own])
+        classes = None if labels is None else _class_scatters(extractor, stack.image, labels)
+        alphas = [noise_ratio(extractor, *pair) for pair in pairwise(levels)]
+        if method == "mklt":
+            full = _iterated([scatters[level] for level in levels], alphas)
+        else:
+            full = (
+                reduction.fisher(classes).first(len(classes) - 1)
+                if classes and method == "fisher"
+                else reduction.klt(scatters[own])
+            )
+    kept, each = full.first(n_components or len(full.eigenvalues)), np.eye(len(full.mean))
+    variances, energies = (reduction.variances(scatters[own].covariance, matrix) for matrix in (full.matrix, each))
+    beta, feature_beta = (classes and reduction.separabilities(classes, matrix) for matrix in (full.matrix, each))
+    alpha = alphas[-1] if method == "mklt" else None
+    return Components(
+        stack.image,
+        extractor,
+        kept,
+        method,
+        full.eigenvalues,
+        alpha,
+        variances,
+        energies / energies.sum(),
+        beta,
+        feature_beta,
+    )
+
+
+def as_stack(stack: FeatureStack | ArrayLike, axes: str | None) -> FeatureStack:
+    if isinstance(stack, FeatureStack):
+        return stack
+    bands = stack.data if isinstance(stack, Bands) else stack
+    if axes is None and not isinstance(bands, Image) and len(getattr(bands, "shape", ())) == 3:
+        axes = "YXC" if bands.shape[-1] in (3, 4) else "CYX"
+    return FeatureStack(as_image(bands, axes), BANDS)
+
+
+def default_levels(extractor: Extractor) -> tuple[int, int]:
+    """The stack's own level and the one below, as in the paper; else two that double the averaging window."""
+    if own := getattr(extractor.features, "cascade", 0):
+        return own - 1, own
+    window = extractor.features.averaging_window()
+    variance = np.sum(window * (np.arange(len(window)) - (len(window) - 1) / 2) ** 2)
+    return 0, int(np.clip(round(np.log2(max(variance, 1))) + 1, 2, cascade.MAX_LEVEL))
+
+
+def noise_ratio(extractor: Extractor, fine: int, coarse: int) -> float:
+    """α: white noise keeps the sum of a kernel's squared weights of its energy."""
+    window, lag = extractor.features.averaging_window(), cascade.lag(extractor.probe[0])
+
+    def ratio(behind: int) -> float:
+        low, high = (np.sum(np.convolve(window, cascade.window(level - behind)) ** 2) for level in (fine, coarse))
+        return float(high / low)
+
+    return ratio(0) ** 2 * ratio(lag)
+
+
+def reduce_stacks(stacks: Sequence[Stack], extractor: Extractor, method: str) -> Projection:
+    """The KLT or MKLT of stacks that are at hand, with components of unit variance."""
+    fine = merged(Scatter.of(stack.rows()) for stack in stacks)
+    if method == "klt":
+        projection = reduction.klt(fine)
+        return replace(projection, matrix=projection.matrix / np.sqrt(max(projection.eigenvalues[0], 1e-30)))
+    level = default_levels(extractor)[1]
+    start = level if getattr(extractor.features, "cascade", 0) else 0
+    smoothed = (stack.rows(cascade.descend(stack.planes, start, max(level, start + 1)).values) for stack in stacks)
+    return reduction.mklt(fine, merged(map(Scatter.of, smoothed)))
+
+
+def _checked(levels: Sequence[int]) -> Sequence[int]:
+    for level in levels:
+        check_range("A level", level, 0, cascade.MAX_LEVEL)
+    if len(levels) < 2 or any(fine >= coarse for fine, coarse in pairwise(levels)):
+        raise InputError(f"levels must be two or more rising levels, such as (2, 3), not {tuple(levels)}.")
+    return levels
+
+
+def _iterated(scatters: Sequence[Scatter], alphas: Sequence[float]) -> Projection:
+    """Each further level refines the components that were significant at the one before."""
+    projection = reduction.mklt(scatters[0], scatters[1])
+    for coarser, alpha in zip(scatters[2:], alphas, strict=False):
+        significant = max(int(np.sum(projection.eigenvalues > alpha)), 1)
+        projection = reduction.continued(projection.first(significant), coarser)
+    return projection
+
+
+def _scatters(extractor: Extractor, image: Image, levels: Sequence[int]) -> dict[int, Scatter]:
+    levels = sorted(set(levels))
+    if isinstance(extractor.features, MomentFeatures):
+        extractor = replace(extractor, features=replace(extractor.features, cascade=0))
+    view, lag = extractor.view(image), cascade.lag(extractor.probe[0])
+    margin = [len(cascade.window(levels[-1] - behind)) // 2 for behind in (lag, 0, 0)]
+
+    def visit(box: tuple[slice, ...]) -> list[Scatter]:
+        stack = stack_of(extractor, view, box, margin)
+        planes, found = stack.planes, []
+        for start, stop in pairwise([0, *levels]):
+            planes = cascade.descend(planes, start, stop)
+            found.append(Scatter.of(stack.rows(planes.values)))
+        return found
+
+    visited = parallel(visit, spread_windows(extractor, view, _SAMPLED_VALUES))
+    return dict(zip(levels, map(merged, zip(*visited, strict=True)), strict=True))
+
+
+def _class_scatters(extractor: Extractor, image: Image, labels: ArrayLike) -> list[Scatter]:
+    view = extractor.view(image)
+    windows = painted_windows(0, view, aligned(labels, image, "labels"), window_shape(extractor, view))
+    ids = class_ids(windows)
+
+    def visit(window: Window) -> list[Scatter]:
+        stack = stack_of(extractor, view, window.box)
+        cells, classes, weights = window.cells(stack)
+        rows = stack.planes.values.reshape(len(stack.planes.values), -1).T
+        return [Scatter.of(rows[cells[classes == i]], weights[classes == i]) for i in ids]
+
+    return [merged(parts) for parts in zip(*parallel(visit, capped(windows, ids)), strict=True)]

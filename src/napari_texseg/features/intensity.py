@@ -1,0 +1,141 @@
+"""What a model knows about grey levels. It is learnt once, and never taken from the tile at hand."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from ..compiled import f32, mix
+from ..errors import InputError
+from . import filters
+from .planes import Feature, gaussian
+
+_FILL = gaussian(2.0)
+FILL_HALO = filters.overhang(_FILL)
+_LIMIT = 1e9  # keeps squares of outlandish values finite
+# Weights that are powers of two leave the opponent channels of a grey picture exactly 0.
+_OPPONENTS = np.array([[1 / 3, 0.5, 0.25], [1 / 3, 0, -0.5], [1 / 3, -0.5, 0.25]])
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The values that some blocks of an image hold, over all channels."""
+
+    dtype: str
+    low: float
+    high: float
+    dimmest: float  # the top of the darkest patch
+
+    @classmethod
+    def of(cls, blocks: Sequence[np.ndarray]) -> Self:
+        values = np.concatenate([_thinned(block).ravel() for block in blocks])
+        patches = [np.abs(p[np.isfinite(p)]) for b in blocks for p in _patches(_thinned(b))]
+        dimmest = min((float(np.max(p)) for p in patches if p.size), default=0.0)
+        return cls(blocks[0].dtype.name, *_range(values), dimmest)
+
+    @property
+    def top(self) -> float:
+        return max(abs(self.low), abs(self.high))
+
+    def admit(self, other: Self) -> bool:
+        """Could these be the same scale? Dim and blank images are ordinary; 16 bits after 8 are not."""
+        if other.low == other.high:
+            return True
+        span = self.high - self.low
+        dark = other.top < self.top / 6 and (other.dtype != self.dtype or other.top < self.dimmest / 3)
+        apart = other.low > self.high + 2 * span + 0.5 * min(self.top, 4 * span) or other.high < self.low - 6 * span
+        return not (dark or apart or other.top > 6 * self.top)
+
+
+@dataclass(frozen=True)
+class Intensity:
+    """(pixels - offset) * gain for each channel, and then a mixing of the channels.
+
+    mixing: "colour" gives luminance and two opponent channels; "mean" puts the channels' mean before them.
+    """
+
+    offset: tuple[float, ...]
+    gain: tuple[float, ...]
+    mixing: Literal["none", "colour", "mean"]
+    names: tuple[str, ...]
+    levels: Levels
+
+    def __post_init__(self) -> None:
+        if not len(self.offset) == len(self.gain) == len(self.names) > 0 or (
+            self.mixing == "colour" and len(self.gain) != 3
+        ):
+            raise InputError("The intensity settings do not fit the number of channels.")
+
+    @classmethod
+    def fit(
+        cls,
+        blocks: Sequence[np.ndarray],
+        names: Sequence[str],
+        *,
+        colour: bool,
+        stretch: bool,
+        centre: bool,
+        mixed: bool,
+    ) -> Self:
+        pixels = np.concatenate([_thinned(block).reshape(len(block), -1) for block in blocks], axis=1)
+        pixels = pixels[:, np.isfinite(pixels).all(axis=0)]
+        if not pixels.size:
+            raise InputError("The image holds only NaN or infinite values there.")
+        groups = [pixels] * len(pixels) if colour else list(pixels)
+        ranges = [_range(group) for group in groups]
+        gain = tuple(255 / (high - low) if stretch and high > low else 1.0 for low, high in ranges)
+        offset = tuple(float(np.clip(g, *r).mean()) if centre else 0.0 for g, r in zip(groups, ranges, strict=True))
+        mixing: Literal["none", "colour", "mean"] = "none" if len(pixels) == 1 or not mixed else "mean"
+        return cls(offset, gain, "colour" if colour and mixed else mixing, tuple(names), Levels.of(blocks))
+
+    def rescaled(self, factor: float) -> Self:
+        """For an image whose values are `factor` times those of the training image."""
+        return replace(self, offset=tuple(o * factor for o in self.offset), gain=tuple(g / factor for g in self.gain))
+
+    @property
+    def channels(self) -> tuple[Feature, ...]:
+        names = {"none": self.names, "colour": ("luminance", "red-blue", "magenta-green"), "mean": ("all", *self.names)}
+        return tuple(Feature(name, index) for index, name in enumerate(names[self.mixing]))
+
+    def __call__(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """(C, Z, Y, X) pixels -> float32 planes, and where the pixels are not finite, if anywhere."""
+        exact = f32 if np.can_cast(block.dtype, f32) else np.float64
+        planes, missing = np.empty(block.shape, f32), None
+        with np.errstate(over="ignore", invalid="ignore"):
+            for pixels, offset, gain, plane in zip(block, self.offset, self.gain, planes, strict=True):
+                shifted = np.subtract(pixels, exact(offset), dtype=exact, out=plane if exact is f32 else None)
+                np.multiply(shifted, exact(gain), out=plane, casting="same_kind")
+        if block.dtype.kind == "f" and not -_LIMIT <= planes.min() <= planes.max() <= _LIMIT:
+            missing = ~np.isfinite(block).all(axis=0)
+            planes = _filled(np.clip(planes, -_LIMIT, _LIMIT), missing)
+        if self.mixing == "colour":
+            planes = mix(_OPPONENTS, planes)
+        elif self.mixing == "mean":
+            planes = np.concatenate([mix(np.full((len(planes), 1), 1 / len(planes)), planes), planes])
+        return planes, missing
+
+
+def _filled(planes: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """Missing pixels take their neighbours' mean or, far from any, the training image's."""
+    kernels = [filters.IDENTITY, _FILL, _FILL]
+    planes[:, missing] = 0
+    support = filters.correlate((~missing)[None].astype(f32), kernels)
+    return np.where(missing, filters.correlate(planes, kernels) / np.maximum(support, f32(1e-6)), planes)
+
+
+def _thinned(block: np.ndarray) -> np.ndarray:
+    step = int(np.sqrt(block[0].size / 20_000)) | 1
+    return block[..., ::step, ::step].astype(float)
+
+
+def _patches(block: np.ndarray) -> list[np.ndarray]:
+    return [patch for rows in np.array_split(block, 6, axis=-2) for patch in np.array_split(rows, 6, axis=-1)]
+
+
+def _range(values: np.ndarray) -> tuple[float, float]:
+    values = values[np.isfinite(values)]
+    if not values.size:
+        return 0.0, 0.0
+    low, high = np.percentile(values, [0.5, 99.5])
+    return (float(low), float(high)) if high > low else (float(values.min()), float(values.max()))

@@ -1,0 +1,141 @@
+"""Feature planes on a grid of cells. Every operation adds its own halo, so a pipeline's halo is never out of date."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import lru_cache
+from itertools import groupby
+from math import inf, log2
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..compiled import f32, mix
+from . import filters
+
+Triple = tuple[int, ...]  # along Z, Y and X
+
+
+class Response(Enum):
+    """What a feature does when the image's contrast or brightness changes."""
+
+    NONE = auto()
+    LOGARITHMIC = auto()
+    LINEAR = auto()
+    BRIGHTNESS = auto()
+
+
+class Feature(NamedTuple):
+    name: str
+    channel: int = 0
+    response: Response = Response.NONE
+
+
+@dataclass(frozen=True, eq=False)
+class Planes:
+    """float32 values with axes (feature, Z, Y, X). Lengths are in pixels of the tile that they come from."""
+
+    values: np.ndarray
+    extent: Triple
+    aspect: float = inf  # Z spacing over pixel size; infinite where the planes of a stack are independent
+    step: Triple = (1, 1, 1)  # the size of a cell
+    halo: Triple = (0, 0, 0)  # how far beyond its own edges a cell depends on the tile
+    features: tuple[Feature, ...] = ()
+
+    def holding(self, values: np.ndarray, features: Iterable[Feature] = ()) -> Self:
+        return replace(self, values=values, features=tuple(features))
+
+    def reaching(self, cells: Sequence[int]) -> Self:
+        return replace(self, halo=tuple(h + c * s for h, c, s in zip(self.halo, cells, self.step, strict=True)))
+
+    def step_for(self, size: int) -> Triple:
+        """The cell that is `size` pixels wide and about as deep."""
+        return (2 ** round(log2(max(size / self.aspect, 1))), size, size)
+
+    def filtered(self, kernels: Sequence[np.ndarray], factors: Triple = (1, 1, 1)) -> Self:
+        grown = self.reaching([filters.overhang(k, f) for k, f in zip(kernels, factors, strict=True)])
+        step = tuple(s * f for s, f in zip(self.step, factors, strict=True))
+        return replace(grown, values=filters.correlate(self.values, kernels, factors), step=step)
+
+    def box_averaged(self, sizes: Triple) -> Self:
+        return replace(self.reaching([size // 2 for size in sizes]), values=filters.box_mean(self.values, sizes))
+
+    def averaged(self, sigma: float, size: int = 1) -> Self:
+        """A Gaussian average of `sigma` pixels, on cells at least `size` pixels wide."""
+        target = self.step_for(max(size, self.step[2]))
+        factors = tuple(2 if t > s else 1 for t, s in zip(target, self.step, strict=True))
+        if any(t > 2 * s for t, s in zip(target, self.step, strict=True)):
+            return self.filtered([gaussian(0, f) for f in factors], factors).averaged(sigma, size)
+        sigmas = (sigma / self.aspect, sigma, sigma)
+        return self.filtered([gaussian(g / s, f) for g, s, f in zip(sigmas, self.step, factors, strict=True)], factors)
+
+    def enlarged(self, step: Triple) -> Self:
+        """Interpolated onto finer cells, an octave at a time."""
+        if step == self.step:
+            return self
+        finer = tuple(max(s // 2, t) for s, t in zip(self.step, step, strict=True))
+        taps = [
+            _doubling_taps(-(-extent // new), cells) if new < old else None
+            for extent, new, old, cells in zip(self.extent, finer, self.step, self.values.shape[1:], strict=True)
+        ]
+        grown = self.reaching([t is not None for t in taps])
+        return replace(grown, values=filters.resample(self.values, taps), step=finer).enlarged(step)
+
+    def taps_at(self, centres: Sequence[np.ndarray]) -> list[filters.Taps]:
+        return [
+            filters.sampling_taps(c / step, cells)
+            for c, step, cells in zip(centres, self.step, self.values.shape[1:], strict=True)
+        ]
+
+    def at(self, centres: Sequence[np.ndarray]) -> np.ndarray:
+        """Values interpolated at the given positions along Z, Y and X; along an axis given as None, as they are."""
+        values, taps = self.values, []
+        for axis, (c, step) in enumerate(zip(centres, self.step, strict=True), start=1):
+            first = c[0] - 0.5
+            if step == 1 and first % 1 == 0 and np.array_equal(c, c[0] + np.arange(len(c))):
+                values = values[(slice(None),) * axis + (slice(int(first), int(first) + len(c)),)]
+                taps.append(None)
+            else:
+                taps.append(filters.sampling_taps(c / step, values.shape[axis]))
+        return filters.resample(values, taps)
+
+
+@lru_cache(256)
+def gaussian(sigma: float, factor: int = 1) -> np.ndarray:
+    """Weights out to about two sigmas, centred on `factor` inputs."""
+    length = factor + 2 * max(round(2.1 * sigma - (factor - 1) / 2), 0)
+    offsets = np.arange(length) - (length - 1) / 2
+    weights = np.exp(-0.5 * (offsets / max(sigma, 0.3)) ** 2)
+    return weights / weights.sum()
+
+
+@lru_cache(64)
+def _doubling_taps(count: int, cells: int) -> filters.Taps:
+    return filters.sampling_taps((np.arange(count) + 0.5) / 2, cells)
+
+
+def stacked(groups: Sequence[Planes], step: Triple) -> Planes:
+    """All features on one grid."""
+    groups = [group.enlarged(step) for group in groups]
+    values = groups[0].values if len(groups) == 1 else np.concatenate([group.values for group in groups])
+    joined = groups[0].holding(values, (feature for group in groups for feature in group.features))
+    return replace(joined, halo=_widest_halo(groups))
+
+
+def projected(groups: Sequence[Planes], matrix: np.ndarray, offset: np.ndarray, step: Triple) -> Planes:
+    """matrix.T @ stacked(groups) + offset. Each grid is projected before it is enlarged, so the stack never exists."""
+    matrices = np.split(matrix, np.cumsum([len(group.values) for group in groups])[:-1])
+    ordered = sorted(zip(groups, matrices, strict=True), key=lambda pair: pair[0].step, reverse=True)
+    coarsest = ordered[0][0]
+    total = coarsest.holding(np.empty((len(offset), *coarsest.values.shape[1:]), f32))
+    total.values[:] = offset[:, None, None, None]
+    for grid, members in groupby(ordered, key=lambda pair: pair[0].step):
+        total = total.enlarged(grid)
+        for group, rows in members:
+            mix(rows, group.values, onto=total.values)
+            total = replace(total, halo=_widest_halo([total, group]))
+    return total.enlarged(step)
+
+
+def _widest_halo(groups: Sequence[Planes]) -> Triple:
+    return tuple(map(max, zip(*(group.halo for group in groups), strict=True)))

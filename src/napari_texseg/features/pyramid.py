@@ -1,0 +1,123 @@
+"""The default features: energies of the 3 x 3 Legendre moments on every octave of a pyramid."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from math import inf
+from typing import Literal
+
+import numpy as np
+
+from ..compiled import mix
+from ..errors import check_choice, check_range
+from . import energies
+from .banks import orthonormal
+from .energies import INVARIANT, ORIENTED
+from .filters import IDENTITY
+from .planes import Feature, Planes, Response, gaussian
+
+MAX_LEVELS = 6
+MAX_TEXTURED_CHANNELS = 5  # with more, all but the first get a few features only
+NEAR, WIDE = 2.0, 4.6  # sigmas of the two averages, in pixels of a level
+_SHAPE_LEVELS = 2  # on coarser levels, planes that are not averaged only memorise where a stroke lies
+_FIRST_INVARIANT = len(ORIENTED)
+_HALVING = np.array([1, 3, 3, 1]) / 8
+# From (dark spots, bright spots, gradient, anisotropy) to the Laplacian and the two principal curvatures.
+_SHAPES = np.array([[1, 1, 1], [-1, -1, -1], [0, 0, 0], [0, 1, -1]])
+
+
+@dataclass(frozen=True)
+class PyramidFeatures:
+    """Texture energies at `levels` octaves, on cells of `stride` pixels.
+
+    oriented: also tell textures apart by their direction. Without it a turned texture looks the same.
+    """
+
+    levels: int = 3
+    oriented: bool = True
+    stride: int = 4
+    kind: Literal["pyramid"] = "pyramid"
+
+    def __post_init__(self) -> None:
+        check_range("levels", self.levels, 1, MAX_LEVELS)
+        check_choice("stride", self.stride, (1, 2, 4))
+
+    def extract(self, tile: Planes) -> list[Planes]:
+        groups: list[Planes] = []
+        for index, channel in enumerate(tile.features):
+            image = tile.holding(tile.values[index : index + 1], [channel])
+            if index and len(tile.features) > MAX_TEXTURED_CHANNELS:
+                groups += self._band(image)
+                continue
+            for level in range(self.levels):
+                groups += self._level(image, level, main=index == 0)
+                if level + 1 < self.levels:
+                    image = _halved(image)
+        return groups
+
+    def averaging_window(self) -> np.ndarray:
+        """The widest average in cells, which sets the MKLT's noise threshold."""
+        return gaussian(WIDE * 2 ** (self.levels - 1) / self.stride)
+
+    def _level(self, image: Planes, level: int, main: bool) -> Iterator[Planes]:
+        size = 2**level
+        pooled = self._pooled(image, max(self.stride, 2 * size if level else 1))
+        invariant = pooled.holding(pooled.values[_FIRST_INVARIANT:-1])
+        yield _named(pooled, pooled.values[-1:], image, ["mean"], Response.BRIGHTNESS)
+        if main and level < _SHAPE_LEVELS:
+            shapes = mix(_SHAPES, invariant.values[1:])
+            yield _named(pooled, shapes, image, ["Laplacian", "valley", "ridge"], Response.LINEAR)
+
+        near = pooled.holding(pooled.values[:-1]).averaged(NEAR * size, 2 * size)
+        logs = energies.compress(near.values)
+        if main and self.oriented:
+            yield _named(near, logs[:_FIRST_INVARIANT], image, ORIENTED)
+        yield _named(near, logs[_FIRST_INVARIANT:], image, INVARIANT)
+        yield _named(near, energies.coherence(logs), image, ["slope coherence", "curvature coherence"], Response.NONE)
+
+        wide = invariant.averaged(WIDE * size, 4 * size)
+        yield _named(wide, energies.compress(wide.values), image, (f"{name}, wide" for name in INVARIANT))
+        if image.aspect != inf:
+            yield from _axial(image, near.step[2])
+
+    def _band(self, image: Planes) -> list[Planes]:
+        pooled = self._pooled(image, self.stride)
+        wide = pooled.holding(pooled.values[-3:]).averaged(WIDE, 4)
+        return [
+            _named(pooled, pooled.values[-1:].copy(), image, ["mean"], Response.BRIGHTNESS),
+            _named(wide, wide.values[2:], image, ["mean, wide"], Response.BRIGHTNESS),
+            _named(wide, energies.compress(wide.values[:2]), image, (f"{name}, wide" for name in INVARIANT[-2:])),
+        ]
+
+    @staticmethod
+    def _pooled(image: Planes, size: int) -> Planes:
+        values = energies.pooled_energies(image.values[0], size // image.step[2])
+        pooled = replace(image.reaching((0, 1, 1)), values=values, step=(image.step[0], size, size))
+        return pooled if pooled.step == pooled.step_for(size) else pooled.averaged(0, size)
+
+
+def _halved(image: Planes) -> Planes:
+    deeper = image.step_for(2 * image.step[2])[0] > image.step[0]
+    return image.filtered([_HALVING if deeper else IDENTITY, _HALVING, _HALVING], (1 + deeper, 2, 2))
+
+
+def _axial(image: Planes, size: int) -> Iterator[Planes]:
+    """Energies of the 3 x 3 x 3 moments that vary along Z."""
+    basis = orthonormal(3, 2)
+    for name, orders in {
+        "slope along z": (1, 0, 0),
+        "curvature along z": (2, 0, 0),
+        "moment z1 y1": (1, 1, 0),
+        "moment z1 x1": (1, 0, 1),
+    }.items():
+        moment = image.filtered([basis[order] for order in orders])
+        np.abs(moment.values, out=moment.values)
+        near = moment.averaged(NEAR * image.step[2], size)
+        yield _named(near, energies.compress(near.values), image, [name])
+
+
+def _named(
+    grid: Planes, values: np.ndarray, image: Planes, names: Iterable[str], response: Response = Response.LOGARITHMIC
+) -> Planes:
+    (channel,) = image.features
+    labels = (f"{channel.name} {name} ({image.step[2]} px)".strip() for name in names)
+    return grid.holding(values, (Feature(label, channel.channel, response) for label in labels))

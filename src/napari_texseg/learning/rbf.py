@@ -1,0 +1,118 @@
+"""The RBF network: Gaussian units and a linear output layer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..compiled import add_product, f32, fast_exp, kernel
+from ..errors import InputError
+
+_STRIP = 256
+_LEAST_TRUST = 0.02  # an unfamiliar texture still gets the likeliest class
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Unit i answers exp(-|x - centres[i]|² / widths[i]²); class scores are the answers times the weights.
+
+    normalised: the answers are divided by their sum first.
+    The scores' softmax, after `sharpness` and `bias`, gives the probabilities. These fade to equal shares
+    where the nearest unit's exponent falls below -`familiar`: such a texture is unlike anything painted.
+    """
+
+    centres: np.ndarray
+    widths: np.ndarray
+    weights: np.ndarray
+    bias: np.ndarray
+    normalised: bool
+    sharpness: float
+    familiar: float
+
+    def __post_init__(self) -> None:
+        fitting = self.centres.ndim == 2 and self.centres.size > 0 and self.widths.shape == self.centres.shape[:1]
+        if not (fitting and self.bias.ndim == 1 and self.weights.shape == (*self.widths.shape, *self.bias.shape)):
+            raise InputError("The network's arrays do not fit together.")
+        if not (np.all(self.widths > 0) and 0 < self.sharpness < 1e6 and 0 < self.familiar < 1e12):
+            raise InputError("The network's widths, sharpness and range must be positive.")
+
+    def probabilities(self, components: np.ndarray) -> np.ndarray:
+        """float32 (component, ...) -> (class, ...)."""
+        rows = np.ascontiguousarray(components).reshape(len(components), -1)
+        out = np.empty((len(self.bias), rows.shape[1]), f32)
+        # -|x - c|² / w² is linear in (x, |x|², 1), so all exponents come from one matrix product.
+        precision = self.widths**-2.0
+        exponents = np.vstack([2 * self.centres.T, -np.ones(len(precision)), -np.sum(self.centres**2, axis=1)])
+        outputs = np.column_stack([self.sharpness * self.weights, np.ones(len(precision))])
+        arrays = (np.array(a, f32, order="C") for a in (exponents * precision, outputs, self.bias))
+        scratch = (np.empty((count, _STRIP), f32) for count in (len(rows) + 2, len(precision), len(out) + 1, 2))
+        _evaluate(rows, *arrays, self.normalised, f32(self.familiar), *scratch, out)
+        return out.reshape(-1, *components.shape[1:])
+
+
+@kernel
+def _exponentials(rows: np.ndarray, highest: np.ndarray, relative: bool) -> None:
+    """Find each column's highest value, and exponentiate, relative to it or not."""
+    for x in range(_STRIP):
+        highest[x] = rows[0, x]
+    for k in range(1, len(rows)):
+        for x in range(_STRIP):
+            highest[x] = max(highest[x], rows[k, x])
+    shift = f32(relative)
+    for k in range(len(rows)):
+        for x in range(_STRIP):
+            rows[k, x] = fast_exp(min(rows[k, x] - shift * highest[x], f32(0)))
+
+
+@kernel
+def _product(matrix: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    for k in range(len(out)):
+        for x in range(_STRIP):
+            out[k, x] = 0
+    add_product(matrix, rows, np.int64(0), out, np.int64(0), np.int64(_STRIP))
+
+
+@kernel
+def _evaluate(
+    rows: np.ndarray,
+    exponents: np.ndarray,
+    outputs: np.ndarray,
+    bias: np.ndarray,
+    normalised: bool,
+    familiar: np.float32,
+    inputs: np.ndarray,
+    units: np.ndarray,
+    scores: np.ndarray,
+    spare: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    size, classes = len(rows), len(out)
+    nearest, total = spare[0], spare[1]
+    for start in range(0, rows.shape[1], _STRIP):
+        count = min(_STRIP, rows.shape[1] - start)
+        for k in range(size + 2):
+            for x in range(_STRIP):
+                inputs[k, x] = f32(k > size)
+        for k in range(size):
+            row = rows[k, start:]
+            for x in range(count):
+                inputs[k, x] = row[x]
+                inputs[size, x] += row[x] * row[x]
+        _product(exponents, inputs, units)
+        _exponentials(units, nearest, normalised)
+        _product(outputs, units, scores)
+        for k in range(classes):
+            offset = bias[k]
+            for x in range(_STRIP):
+                scores[k, x] = scores[k, x] / (scores[classes, x] if normalised else f32(1)) + offset
+        _exponentials(scores[:classes], total, np.bool_(classes > 0))
+        for x in range(_STRIP):
+            total[x] = 0
+            strange = min(-nearest[x] / familiar, f32(100))
+            nearest[x] = max(f32(1) / (f32(1) + strange * strange * strange * strange), f32(_LEAST_TRUST))
+        for k in range(classes):
+            for x in range(_STRIP):
+                total[x] += scores[k, x]
+        for k in range(classes):
+            row = out[k, start:]
+            for x in range(count):
+                row[x] = nearest[x] * scores[k, x] / total[x] + (f32(1) - nearest[x]) / f32(classes)

@@ -1,0 +1,137 @@
+"""A trained model: immutable, small and picklable."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from . import archive, tiling
+from .classes import MAX_CLASSES, TextureClass
+from .errors import InputError, check_choice, check_range
+from .extractor import Extractor
+from .features.decision import winners
+from .features.planes import Planes, projected
+from .features.refinement import Refinement
+from .image import ArrayLike, as_image
+from .job import Job, Output
+from .learning.rbf import Network
+from .learning.reduction import Projection
+from .report import Report
+
+RESULTS = ("labels", "probabilities", "uncertainty")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Features, their linear reduction, an RBF network and a spatial refinement. Made by `train` or `cluster`."""
+
+    extractor: Extractor
+    projection: Projection
+    network: Network
+    refinement: Refinement
+    classes: tuple[TextureClass, ...]
+    report: Report | None = None
+
+    def __post_init__(self) -> None:
+        check_range("The number of classes", len(self.classes), 2, MAX_CLASSES)
+        features = len(self.extractor.outputs)
+        if self.projection.matrix.shape != (features, self.network.centres.shape[1]):
+            raise InputError("The projection does not fit the features and the network.")
+        if len(self.network.bias) != len(self.classes) or list(self.class_ids) != sorted(set(self.class_ids)):
+            raise InputError("The classes do not fit the network.")
+        if self.report:
+            self.report.check(len(self.classes), features)
+
+    def __repr__(self) -> str:
+        return f"Model({', '.join(c.name for c in self.classes)}; {self.extractor.features})"
+
+    @property
+    def class_ids(self) -> tuple[int, ...]:
+        return tuple(c.id for c in self.classes)
+
+    def predict(
+        self,
+        image: ArrayLike,
+        *,
+        axes: str | None = None,
+        mask: ArrayLike = None,
+        gain: float | None = None,
+        tile: int | None = None,
+    ) -> ArrayLike:
+        """The painted id of every pixel: numpy for a numpy image, lazy dask for dask, zarr or an opened file.
+
+        mask: work only where it is not 0. Outside it, and at NaN or infinite pixels, the label is 0.
+        gain: the image's values are this many times the training image's, such as 257 for 16 bits after 8.
+        tile: the edge of a tile in pixels. It changes speed and memory, never the result.
+        """
+        return tiling.result(self.job(as_image(image, axes), ["labels"], mask, gain), tile)
+
+    def predict_proba(
+        self, image: ArrayLike, *, axes: str | None = None, tile: int | None = None, **options: Any
+    ) -> ArrayLike:
+        """float32 probabilities, classes first. Takes the options of `predict`."""
+        return tiling.result(self.job(as_image(image, axes), ["probabilities"], **options), tile)
+
+    def predict_uncertainty(
+        self, image: ArrayLike, *, axes: str | None = None, tile: int | None = None, **options: Any
+    ) -> ArrayLike:
+        """From 0, sure of one class, to 1, all equally likely. Takes the options of `predict`."""
+        return tiling.result(self.job(as_image(image, axes), ["uncertainty"], **options), tile)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        archive.save(Path(path), "model", self)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        return archive.load(Path(path), "model", cls)
+
+    def describe(self) -> str:
+        """The classes, the input, the chosen settings and the held-out accuracy, in words."""
+        extractor, levels = self.extractor, self.extractor.intensity.levels
+        size = extractor.spacing[2]
+        lines = [
+            "Classes: " + ", ".join(f"{c.id} = {c.name}" for c in self.classes),
+            f"Input: {extractor.channels} channel(s), {levels.dtype} from {levels.low:.4g} to {levels.high:.4g}, "
+            + (f"{size:.4g} µm pixels" if size else "no pixel size")
+            + (", 3-D" if extractor.aspect else ""),
+            f"Features: {_in_words(extractor.features)}",
+            f"Network: {self.projection.matrix.shape[1]} components, {len(self.network.centres)} centres",
+            f"Refinement: {_in_words(self.refinement)}",
+        ]
+        return "\n".join(lines + (self.report.lines(self.classes, self.feature_names) if self.report else []))
+
+    @property
+    def layout(self) -> Extractor:
+        return self.extractor
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [feature.name for feature in self.extractor.outputs]
+
+    def cells(self, groups: Sequence[Planes]) -> Planes:
+        components = projected(groups, self.projection.matrix, self.projection.offset, self.extractor.step)
+        return self.refinement(components.holding(self.network.probabilities(components.values)))
+
+    def job(self, image: ArrayLike, results: Sequence[str], mask: ArrayLike = None, gain: float | None = None) -> Job:
+        ids = np.array(self.class_ids, np.min_scalar_type(self.class_ids[-1]))
+        outputs = {
+            "labels": Output("labels", ids.dtype, partial(winners, ids=ids)),
+            "probabilities": Output("probabilities", np.dtype("f4"), Planes.at, tuple(c.name for c in self.classes)),
+            "uncertainty": Output("uncertainty", np.dtype("f4"), _uncertainty),
+        }
+        for name in results:
+            check_choice("A result", name, RESULTS)
+        return Job.of(self, as_image(image), [outputs[name] for name in results], mask, gain)
+
+
+def _uncertainty(probabilities: Planes, centres: Sequence[np.ndarray]) -> np.ndarray:
+    values = probabilities.at(centres)
+    return np.clip((1 - values.max(axis=0)) * np.float32(len(values) / (len(values) - 1)), 0, 1)
+
+
+def _in_words(settings: Any) -> str:
+    return ", ".join(f"{key} {value}" for key, value in asdict(settings).items() if key != "kind")

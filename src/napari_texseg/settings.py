@@ -1,0 +1,110 @@
+"""Everything that can be set about training, and the papers' presets."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from .errors import InputError, check_choice, check_range
+from .extractor import MAX_DOWNSAMPLE, MAX_FEATURES
+from .features import MomentFeatures, PyramidFeatures
+from .features.refinement import Refinement
+from .learning.rbf_training import NetworkSettings
+
+REDUCTIONS = ("fisher", "mklt", "klt", "none")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What is None is chosen from the data.
+
+    moments: one filter bank, as in the papers, in place of the default pyramid.
+    levels, oriented, stride: pin the default pyramid; see PyramidFeatures.
+    reduction, components: the linear reduction before the network, and how many components it keeps.
+    adapt: also learn from the unpainted pixels around the strokes, and from jittered contrast and brightness.
+    smoothing, borders, relaxation: see Refinement.
+    downsample: work at a resolution this many times coarser than the image's.
+    volumetric: use 3-D moments on a stack. By default, if the planes lie at most two pixels apart.
+    """
+
+    moments: MomentFeatures | None = None
+    levels: int | None = None
+    oriented: bool | None = None
+    stride: int | None = None
+    reduction: str = "fisher"
+    components: int | None = None
+    network: NetworkSettings = field(default_factory=NetworkSettings)
+    adapt: bool = True
+    smoothing: float | None = None
+    borders: int = 0
+    relaxation: int = 0
+    downsample: float = 1.0
+    volumetric: bool | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("reduction", self.reduction, REDUCTIONS)
+        check_range("components", self.components, 1, MAX_FEATURES)
+        check_range("downsample", self.downsample, 1.0, MAX_DOWNSAMPLE)
+        self.pyramid(PyramidFeatures())
+        self.refinement(0.0)
+        if self.moments and (self.levels, self.oriented, self.stride) != (None, None, None):
+            raise InputError(
+                "levels, oriented and stride set the default pyramid; they do not go with one filter bank."
+            )
+
+    def pyramid(self, proposed: PyramidFeatures) -> PyramidFeatures:
+        """The proposal, with whatever is pinned."""
+        pinned = {name: getattr(self, name) for name in ("levels", "oriented", "stride")}
+        return replace(proposed, **{name: value for name, value in pinned.items() if value is not None})
+
+    def refinement(self, proposed: float) -> Refinement:
+        return Refinement(float(proposed if self.smoothing is None else self.smoothing), self.borders, self.relaxation)
+
+    def changed(self, changes: Mapping[str, Any]) -> "Settings":
+        """A copy with settings changed by name, those of `moments` and `network` too. Text is converted."""
+        from pydantic import TypeAdapter, ValidationError
+
+        parts: dict[str, Any] = {"network": self.network, "moments": self.moments or MomentFeatures(), "": self}
+        if self.moments or changes.keys() & (_names(MomentFeatures).keys() - {"stride"}):
+            parts["moments"] = parts.pop("moments")  # last, so that it takes "stride"
+        owners = {name: part for part, value in parts.items() for name in _names(value)}
+        grouped: dict[str, dict[str, Any]] = {"": {}}
+        for name, value in changes.items():
+            check_choice("A setting", name, sorted(owners))
+            try:
+                value = TypeAdapter(_names(parts[owners[name]])[name]).validate_python(
+                    None if value == "auto" else value
+                )
+            except ValidationError as error:
+                raise InputError(f"{name} cannot be {value!r}: {error.errors()[0]['msg']}.") from error
+            grouped.setdefault(owners[name], {})[name] = value
+        own = grouped.pop("")
+        return replace(self, **own, **{part: replace(parts[part], **values) for part, values in grouped.items()})
+
+
+def _names(settings: Any) -> dict[str, Any]:
+    return {f.name: f.type for f in fields(settings) if f.name not in ("kind", "moments", "network")}
+
+
+PRESETS = {
+    "default": Settings(),
+    "xiao": Settings(
+        moments=MomentFeatures("legendre", window=9, order=2, slope=0.01, box=49, rescale=False),
+        reduction="none",
+        network=NetworkSettings("classic", centres=16, solver="lms", learning_rate=1e-4),
+        adapt=False,
+        smoothing=0.0,
+    ),
+    "unser": Settings(
+        moments=MomentFeatures("hadamard", 2, 1, mean="global", nonlinearity="abs", box=1, cascade=3, rescale=False),
+        reduction="mklt",
+        adapt=False,
+        smoothing=0.0,
+    ),
+}
+
+
+def as_settings(settings: Settings | str | None) -> Settings:
+    if isinstance(settings, Settings):
+        return settings
+    check_choice("settings, if not a Settings,", settings or "default", list(PRESETS))
+    return PRESETS[settings or "default"]

@@ -1,0 +1,102 @@
+"""Feature images for users to look at and to reduce."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from . import tiling
+from .boxes import sample_pixels
+from .extractor import Extractor
+from .features import Features, MomentFeatures, PyramidFeatures
+from .features.planes import Planes, stacked
+from .image import ArrayLike, Image, as_image
+from .job import Job, Output
+from .settings import Settings, as_settings
+
+
+class Bands:
+    """Named float32 images made from one image. As an array, the bands come first."""
+
+    image: Image
+    extractor: Extractor
+    layout: Extractor
+    result: str
+    gain: float | None = 1.0  # None checks the intensity scale, which the grey levels' own image needs not
+
+    @property
+    def names(self) -> list[str]:
+        raise NotImplementedError
+
+    def cells(self, groups: Sequence[Planes]) -> Planes:
+        raise NotImplementedError
+
+    def job(self) -> Job:
+        output = Output(self.result, np.dtype("f4"), Planes.at, tuple(self.names), np.nan)
+        return Job.of(self, self.image, [output], gain=self.gain)
+
+    @cached_property
+    def data(self) -> ArrayLike:
+        """numpy for an image in memory, lazy dask for any other."""
+        return tiling.result(self.job())
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.names), *self.image.label_shape)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, index: Any) -> ArrayLike:
+        return self.data[self.names.index(index) if isinstance(index, str) else index]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.data, dtype, copy=copy or None)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}{self.shape}"
+
+
+class FeatureStack(Bands):
+    """The features of an image. Made by `compute_features`."""
+
+    result = "features"
+
+    def __init__(
+        self, image: Image, features: Features, downsample: float = 1.0, volumetric: bool | None = None
+    ) -> None:
+        self.image, self.features = image, features
+        self._geometry = downsample, volumetric
+
+    @cached_property
+    def extractor(self) -> Extractor:  # type: ignore[override]
+        """Its grey levels come from a few small blocks of the image, read on first use."""
+        return Extractor.fit(self.features, self.image, sample_pixels(self.image), *self._geometry)
+
+    @cached_property
+    def layout(self) -> Extractor:  # type: ignore[override]
+        """The same features with no knowledge of grey levels: enough for names, halos and a lazy graph."""
+        blank = np.zeros((self.image.channels, 1, 1), self.image.dtype)
+        return Extractor.fit(self.features, self.image, [blank], *self._geometry)
+
+    @property
+    def names(self) -> list[str]:
+        return [feature.name or "image" for feature in self.layout.outputs]
+
+    def cells(self, groups: Sequence[Planes]) -> Planes:
+        return stacked(groups, self.layout.step)
+
+
+def compute_features(
+    image: ArrayLike, settings: Features | Settings | str | None = None, *, axes: str | None = None
+) -> FeatureStack:
+    """The texture features of every pixel, lazy for a lazy image.
+
+    settings: PyramidFeatures (the default), MomentFeatures, training Settings, or a preset's name.
+    """
+    if isinstance(settings, PyramidFeatures | MomentFeatures):
+        return FeatureStack(as_image(image, axes), settings)
+    settings = as_settings(settings)
+    features = settings.moments or settings.pyramid(PyramidFeatures())
+    return FeatureStack(as_image(image, axes), features, settings.downsample, settings.volumetric)

@@ -1,0 +1,72 @@
+"""Choosing scales, orientation, smoothing and stride from the strokes."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from ..features import Features, PyramidFeatures
+from ..features.refinement import Refinement
+from ..settings import Settings
+from ..tiling import parallel
+from .learner import Learner
+from .samples import Lesson
+from .validation import Trial
+
+# A few strokes are weak evidence, so a choice must earn its place: these multiply its held-out error.
+_LEVEL_HANDICAPS = {3: 1.0, 2: 1.1, 4: 1.1}
+_VOLUME_LEVEL_HANDICAPS = {2: 1.0, 1: 1.1}  # deeper pyramids need halos that dwarf a 3-D tile
+_INVARIANT_HANDICAP = 1.02
+_UNSEEN_ERROR = 0.05  # added to held-out errors, since strokes avoid the hard places
+_SMOOTHINGS = (0.0, 2.0, 4.0, 7.0, 11.0)
+_TOLERANCE = 0.005
+_HARMLESS_CHANGE = 0.04
+
+
+def candidates(settings: Settings, stride: int, volumetric: bool) -> dict[PyramidFeatures, float]:
+    """The pyramids that the settings leave open, the default first, each with its handicap."""
+    if settings.reduction in ("mklt", "klt"):  # which are fitted once, to all the features
+        return {settings.pyramid(PyramidFeatures(stride=stride)): 1.0}
+    handicaps: dict[PyramidFeatures, float] = {}
+    by_level = _VOLUME_LEVEL_HANDICAPS if volumetric else _LEVEL_HANDICAPS
+    for levels, oriented in product(by_level, (True, False)):
+        features = settings.pyramid(PyramidFeatures(levels, oriented, stride))
+        handicaps.setdefault(features, by_level[levels] * (1 if oriented else _INVARIANT_HANDICAP))
+    return handicaps
+
+
+def restricted(learner: Learner, lesson: Lesson, features: Features) -> Learner:
+    """The learner, on those of the lesson's features that a smaller pyramid has."""
+    position = {feature: column for column, feature in enumerate(learner.features)}
+    wanted = replace(lesson.extractor, features=features).outputs
+    return replace(learner, columns=np.array([position[feature] for feature in wanted]))
+
+
+def choose_pyramid(lesson: Lesson, learner: Learner, handicaps: dict[PyramidFeatures, float]) -> tuple[Features, Trial]:
+    options = list(handicaps)
+    trials = parallel(lambda features: Trial(lesson, restricted(learner, lesson, features)), options)
+    losses = [(t.error(t.probabilities) + _UNSEEN_ERROR) * handicaps[o] for o, t in zip(options, trials, strict=True)]
+    best = int(np.argmin(losses))
+    return options[best], trials[best]
+
+
+def choose_smoothing(trial: Trial) -> float:
+    """The most that does no harm: not to held-out strokes, nor by changing far more pixels than can be wrong."""
+    errors = parallel(lambda sigma: trial.error(trial.refined(Refinement(sigma))), _SMOOTHINGS)
+    fitting = [sigma for sigma, error in zip(_SMOOTHINGS, errors, strict=True) if error <= min(errors) + _TOLERANCE]
+    harmless = (sigma for sigma in reversed(fitting) if trial.changed_by(sigma) <= _HARMLESS_CHANGE + 2 * errors[0])
+    return next(harmless, 0.0) if trial.classifiers else 0.0
+
+
+def too_coarse(trial: Trial) -> bool:
+    """Is a class about as thin as a cell? Then smoothing over one cell wipes out most of its strokes."""
+    extractor = trial.lesson.extractor
+    stride = extractor.features.stride
+    if stride <= (2 if extractor.aspect else 1) or not trial.classifiers:
+        return False
+    kept, smoothed = (np.diag(trial.confusion(trial.refined(Refinement(s)))) for s in (0.0, _THIN_SIGMA * stride))
+    painted = trial.confusion(trial.probabilities).sum(axis=1)
+    return bool(np.any((kept > 0.5 * painted) & (smoothed < _THIN_SHARE * kept)))
+
+
+_THIN_SIGMA, _THIN_SHARE = 1.0, 0.5
