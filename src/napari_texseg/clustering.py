@@ -19,13 +19,12 @@ from .settings import Settings, as_settings
 from .stack import FeatureStack
 from .threads import single_threaded_blas
 from .tiling import parallel
-from .training.learner import Learner, believed, guessed
+from .training.learner import Learner, guessed
 from .windows import Stack, spread_windows, stack_of
 
 _SAMPLED_VALUES = 20_000_000
-_SMOOTHING, _ROUNDS, _SPARE = 8.0, 3, 0
-_LEVELS = 3
-_PRE = 8.0
+_FEATURES, _SMOOTHING = PyramidFeatures(levels=2), 10.0
+_MOST_COMPONENTS = 24
 
 
 def cluster(
@@ -44,9 +43,12 @@ def cluster(
     settings = as_settings(settings)
     source = image
     if not isinstance(source, FeatureStack | Components):
-        features = settings.moments or settings.pyramid(PyramidFeatures(levels=_LEVELS))
+        features = settings.moments or settings.pyramid(_FEATURES)
         source = FeatureStack(as_image(image, axes), features, settings.downsample, settings.volumetric)
-    extractor, refinement = source.extractor, settings.refinement(_SMOOTHING)
+    extractor, refinement = (
+        source.extractor,
+        settings.refinement(_SMOOTHING if isinstance(source.extractor.features, PyramidFeatures) else 0.0),
+    )
     view = extractor.view(source.image)
     with single_threaded_blas():
         stacks = parallel(lambda box: stack_of(extractor, view, box), spread_windows(extractor, view, _SAMPLED_VALUES))
@@ -54,11 +56,13 @@ def cluster(
             projection = source.projection
         else:
             projection = reduce_stacks(stacks, extractor, "klt" if settings.reduction == "klt" else "mklt")
-        components = _components(stacks, projection.first(max(n_classes or 0, 24)), min(refinement.smoothing, _PRE))
+        components = _components(
+            stacks, projection.first(max(n_classes or 0, settings.components or _MOST_COMPONENTS)), refinement.smoothing
+        )
         rows = np.concatenate(components)
         alpha = noise_ratio(extractor, *default_levels(extractor))
         count = n_classes or proposed_count(rows, int(np.sum(projection.eigenvalues > alpha)))
-        kept = projection.first(settings.components or count - 1 + _SPARE)
+        kept = projection.first(settings.components or count - 1)
         classes = partition(rows[:, : kept.matrix.shape[1]], count)
         if len(np.unique(classes)) < count:
             raise InputError(f"The image does not hold {count} different textures. Ask for fewer classes.")
@@ -66,11 +70,6 @@ def cluster(
         outputs = extractor.outputs
         given = None if settings.reduction == "fisher" and not isinstance(source, Components) else kept
         learner = Learner(settings, outputs, count, np.arange(len(outputs)), given)
-        for _ in range(_ROUNDS * settings.adapt):
-            better = believed(learner.fit(guessed(stacks, beliefs)), stacks, refinement)
-            if len(np.unique(np.concatenate(better).argmax(axis=1))) < count:
-                break
-            beliefs = better
         return Model(extractor, *learner.fit(guessed(stacks, beliefs)), refinement, named_classes(range(1, count + 1)))
 
 

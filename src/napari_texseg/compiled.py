@@ -1,14 +1,18 @@
 """How hot loops are compiled, and arithmetic that vectorises inside them."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core import event
 
+from .lanes import WIDTH, add_scaled, load, prefetch, store, zeros
+from .memory import empty
+
 f32 = np.float32
+_ROUNDER = f32(1.5 * 2**23 + 127)
 _COMPILING = "Compiling the texture kernels for this computer; only the first run waits for this."
 
 # No reassociation: a pixel gets the same bits whether it falls in a vector lane or in a loop's remainder,
@@ -61,40 +65,52 @@ def fast_log(value: np.float32) -> np.float32:
 def fast_exp(value: np.float32) -> np.float32:
     """Exponential of a number that is at most 0, to about 1e-5 relative. Stops at exp(-60), well short of denormals."""
     power = max(value, f32(-60)) * f32(1.44269504)
-    whole = np.floor(power)
-    rest = power - whole
-    series = f32(1) + rest * (
-        f32(0.6930448) + rest * (f32(0.2412802) + rest * (f32(0.0522425) + rest * f32(0.0134267)))
+    shifted = power + _ROUNDER  # its low bits now hold the nearest whole power, with the float exponent's bias
+    rest = power - (shifted - _ROUNDER)
+    series = f32(0.99999926) + rest * (
+        f32(0.69312181) + rest * (f32(0.24024745) + rest * (f32(0.05591786) + rest * f32(0.0095701)))
     )
-    return np.int32(np.int32(np.int32(whole) + np.int32(127)) << np.int32(23)).view(f32) * series
+    return np.int32(f32(shifted).view(np.int32) << np.int32(23)).view(f32) * series
 
 
 @kernel
-def add_product(matrix: np.ndarray, rows: np.ndarray, start: int, out: np.ndarray, offset: int, count: int) -> None:
-    """out[:, offset:][:count] += matrix.T @ rows[:, start:][:count]. Unlike BLAS it starts no threads."""
-    last = len(rows) - 1
-    begin, to = np.uint64(start), np.uint64(offset)
-    for i in range(0, len(rows), 4):
-        j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-        for o in range(matrix.shape[1]):
-            a = matrix[i, o]
-            b = matrix[j, o] if i + 1 <= last else f32(0)
-            c = matrix[k, o] if i + 2 <= last else f32(0)
-            d = matrix[m, o] if i + 3 <= last else f32(0)
-            for n in range(np.uint64(count)):
-                x = begin + n
-                out[o, to + n] = out[o, to + n] + a * rows[i, x] + b * rows[j, x] + c * rows[k, x] + d * rows[m, x]
+def product(matrix: np.ndarray, base: np.ndarray, starts: np.ndarray, out: np.ndarray, accumulate: bool) -> None:
+    """out = matrix.T @ rows, or += it, where row r begins at base.flat[starts[r]]. Unlike BLAS it starts no threads."""
+    length, last = out.shape[1], len(out) - 1
+    for x in range(0, length, WIDTH):
+        left = length - x
+        if left > 8 * WIDTH:  # there are more rows than the processor follows by itself
+            for start in starts:
+                prefetch(base, start + x + 2 * WIDTH)
+            for i in range(len(out)):
+                prefetch(out, i * length + x + 2 * WIDTH)
+        for i in range(0, len(out), 4):
+            j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+            a = b = c = d = zeros()
+            if accumulate:
+                a, b = load(out, i * length + x, left), load(out, j * length + x, left)
+                c, d = load(out, k * length + x, left), load(out, m * length + x, left)
+            for r in range(len(starts)):
+                values = load(base, starts[r] + x, left)
+                a, b = add_scaled(a, matrix[r, i], values), add_scaled(b, matrix[r, np.uint64(j)], values)
+                c, d = add_scaled(c, matrix[r, np.uint64(k)], values), add_scaled(d, matrix[r, np.uint64(m)], values)
+            store(out, i * length + x, left, a)
+            store(out, j * length + x, left, b)
+            store(out, k * length + x, left, c)
+            store(out, m * length + x, left, d)
 
 
-@kernel
-def _mix(matrix: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    for start in range(0, rows.shape[1], 1024):
-        add_product(matrix, rows, start, out, start, min(1024, rows.shape[1] - start))
-
-
-def mix(matrix: np.ndarray, planes: np.ndarray, onto: np.ndarray | None = None) -> np.ndarray:
-    """Linear combinations of float32 planes, one for each column of the matrix, added to `onto` in place."""
-    out = np.zeros((matrix.shape[1], *planes.shape[1:]), f32) if onto is None else onto
-    rows = np.ascontiguousarray(planes).reshape(len(planes), -1)
-    _mix(np.array(matrix, f32, order="C"), rows, out.reshape(len(out), -1))
+def mix(matrix: np.ndarray, groups: Sequence[np.ndarray], onto: np.ndarray | None = None) -> np.ndarray:
+    """Linear combinations of the groups' planes, one for each column of the matrix, added to `onto` in place."""
+    out = empty((matrix.shape[1], *groups[0].shape[1:])) if onto is None else onto
+    rows = [np.ascontiguousarray(group, f32).reshape(len(group), out[0].size) for group in groups]
+    # Rows are found by their distance from the first, which spares joining the groups.
+    starts = np.concatenate([r.ctypes.data - rows[0].ctypes.data + r[0].nbytes * np.arange(len(r)) for r in rows]) // 4
+    product(
+        np.array(matrix.reshape(len(starts), -1), f32, order="C"),
+        rows[0],
+        starts,
+        out.reshape(len(out), -1),
+        onto is not None,
+    )
     return out

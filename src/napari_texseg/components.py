@@ -9,7 +9,7 @@ import numpy as np
 
 from .errors import InputError, check_choice, check_range
 from .extractor import Extractor
-from .features import MomentFeatures, cascade
+from .features import MomentFeatures, PyramidFeatures, cascade
 from .features.planes import Planes, projected
 from .image import ArrayLike, Image, aligned, as_image
 from .learning import reduction
@@ -21,6 +21,7 @@ from .threads import single_threaded_blas
 from .tiling import parallel
 from .windows import Stack, spread_windows, stack_of, window_shape
 
+_PYRAMID_LEVELS = (3, 5)  # the octaves are smooth to different degrees; from here on they compete fairly
 METHODS = ("mklt", "klt", "fisher")
 BANDS = MomentFeatures("none", mean="global", nonlinearity="none", box=1, rescale=False)
 _SAMPLED_VALUES = 60_000_000
@@ -106,8 +107,10 @@ def reduce_features(
     if method == "fisher" and labels is None:
         raise InputError("Fisher's discriminants need labels. Give some, or use the MKLT, which needs none.")
     stack = as_stack(stack, axes)
-    extractor, own = stack.extractor, getattr(stack.features, "cascade", 0)
+    extractor, own = stack.extractor, stack.features.cascade
     levels = _checked(default_levels(extractor) if levels is None else levels)
+    if method == "mklt" and levels[0] > own:  # components are never finer than what they were fitted to
+        extractor, own = _at_level(extractor, levels[0]), levels[0]
     with single_threaded_blas():
         scatters = _scatters(extractor, stack.image, [own, *levels] if method == "mklt" else [own])
         classes = None if labels is None else _class_scatters(extractor, stack.image, labels)
@@ -122,7 +125,9 @@ def reduce_features(
             )
     kept, each = full.first(n_components or len(full.eigenvalues)), np.eye(len(full.mean))
     variances, energies = (reduction.variances(scatters[own].covariance, matrix) for matrix in (full.matrix, each))
-    beta, feature_beta = (classes and reduction.separabilities(classes, matrix) for matrix in (full.matrix, each))
+    beta, feature_beta = (
+        reduction.separabilities(classes, matrix) if classes else None for matrix in (full.matrix, each)
+    )
     alpha = alphas[-1] if method == "mklt" else None
     return Components(
         stack.image,
@@ -149,8 +154,10 @@ def as_stack(stack: FeatureStack | ArrayLike, axes: str | None) -> FeatureStack:
 
 def default_levels(extractor: Extractor) -> tuple[int, int]:
     """The stack's own level and the one below, as in the paper; else two that double the averaging window."""
-    if own := getattr(extractor.features, "cascade", 0):
+    if own := extractor.features.cascade:
         return own - 1, own
+    if isinstance(extractor.features, PyramidFeatures):
+        return _PYRAMID_LEVELS
     window = extractor.features.averaging_window()
     variance = np.sum(window * (np.arange(len(window)) - (len(window) - 1) / 2) ** 2)
     return 0, int(np.clip(round(np.log2(max(variance, 1))) + 1, 2, cascade.MAX_LEVEL))
@@ -168,15 +175,26 @@ def noise_ratio(extractor: Extractor, fine: int, coarse: int) -> float:
 
 
 def reduce_stacks(stacks: Sequence[Stack], extractor: Extractor, method: str) -> Projection:
-    """The KLT or MKLT of stacks that are at hand, with components of unit variance."""
-    fine = merged(Scatter.of(stack.rows()) for stack in stacks)
+    """The KLT or MKLT of stacks that are at hand. The first component has about unit variance."""
     if method == "klt":
-        projection = reduction.klt(fine)
+        projection = reduction.klt(merged(Scatter.of(stack.rows()) for stack in stacks))
         return replace(projection, matrix=projection.matrix / np.sqrt(max(projection.eigenvalues[0], 1e-30)))
-    level = default_levels(extractor)[1]
-    start = level if getattr(extractor.features, "cascade", 0) else 0
-    smoothed = (stack.rows(cascade.descend(stack.planes, start, max(level, start + 1)).values) for stack in stacks)
-    return reduction.mklt(fine, merged(map(Scatter.of, smoothed)))
+    own, levels = extractor.features.cascade, default_levels(extractor)
+    levels = (own, min(own + 1, cascade.MAX_LEVEL)) if own else levels  # the level below is not at hand
+    visited = parallel(lambda stack: _descending_scatters(stack, own, levels), stacks)
+    return reduction.mklt(*map(merged, zip(*visited, strict=True)))
+
+
+def _descending_scatters(stack: Stack, own: int, levels: Sequence[int]) -> list[Scatter]:
+    planes, found = stack.planes, []
+    for start, stop in pairwise([own, *levels]):
+        planes = cascade.descend(planes, start, stop)
+        found.append(Scatter.of(stack.rows(planes.values)))
+    return found
+
+
+def _at_level(extractor: Extractor, level: int) -> Extractor:
+    return replace(extractor, features=replace(extractor.features, cascade=level))
 
 
 def _checked(levels: Sequence[int]) -> Sequence[int]:
@@ -198,20 +216,14 @@ def _iterated(scatters: Sequence[Scatter], alphas: Sequence[float]) -> Projectio
 
 def _scatters(extractor: Extractor, image: Image, levels: Sequence[int]) -> dict[int, Scatter]:
     levels = sorted(set(levels))
-    if isinstance(extractor.features, MomentFeatures):
-        extractor = replace(extractor, features=replace(extractor.features, cascade=0))
+    extractor = _at_level(extractor, 0)
     view, lag = extractor.view(image), cascade.lag(extractor.probe[0])
     margin = [len(cascade.window(levels[-1] - behind)) // 2 for behind in (lag, 0, 0)]
 
-    def visit(box: tuple[slice, ...]) -> list[Scatter]:
-        stack = stack_of(extractor, view, box, margin)
-        planes, found = stack.planes, []
-        for start, stop in pairwise([0, *levels]):
-            planes = cascade.descend(planes, start, stop)
-            found.append(Scatter.of(stack.rows(planes.values)))
-        return found
-
-    visited = parallel(visit, spread_windows(extractor, view, _SAMPLED_VALUES))
+    visited = parallel(
+        lambda box: _descending_scatters(stack_of(extractor, view, box, margin), 0, levels),
+        spread_windows(extractor, view, _SAMPLED_VALUES),
+    )
     return dict(zip(levels, map(merged, zip(*visited, strict=True)), strict=True))
 
 

@@ -53,17 +53,13 @@ class Extractor:
         cls, features: Features, image: Image, blocks: Sequence[np.ndarray], downsample: float, volumetric: bool | None
     ) -> Self:
         """Learn the grey levels from blocks of an image, and the geometry from its calibration."""
-        names = image.channel_names if len(image.channel_names) == image.channels else ()
-        names = names or (("red", "green", "blue") if image.colour else [f"channel {i}" for i in range(image.channels)])
         stretch = centre = True
         if isinstance(features, MomentFeatures):
             stretch = features.rescale or (features.nonlinearity == "tanh" and image.dtype != np.uint8)
             centre = features.mean != "none"
         intensity = Intensity.fit(
             blocks,
-            [""]
-            if image.channels == 1
-            else [f"{n} {i}" if list(names).count(n) > 1 else n for i, n in enumerate(names)],
+            _channel_names(image),
             colour=image.colour,
             stretch=stretch,
             centre=centre,
@@ -140,3 +136,11 @@ def is_volumetric(image: Image, downsample: float, wish: bool | None) -> bool:
     if wish is None:
         return bool(z and x and z <= _MAX_DEFAULT_ASPECT * x * downsample and depth >= _MIN_DEFAULT_DEPTH)
     return wish
+
+
+def _channel_names(image: Image) -> Sequence[str]:
+    if image.channels == 1:
+        return [""]
+    if len(set(image.channel_names)) == image.channels:
+        return image.channel_names
+    return ("red", "green", "blue") if image.colour else [f"channel {index}" for index in range(image.channels)]

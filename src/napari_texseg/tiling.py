@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import partial
 from itertools import pairwise
 from math import ceil, prod
@@ -18,6 +18,7 @@ import numpy as np
 from .boxes import cuts, relative, tiles
 from .image import GRID, ArrayLike, Box, arranged
 from .job import Job
+from .memory import POOL, Pool
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -35,16 +36,14 @@ def workers() -> int:
 
 def parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Map on dask's threaded scheduler. When this returns or raises, no task is running any more."""
+    context = copy_context()
+    context.run(POOL.set, POOL.get() or Pool())
     stop = STOP.get()
 
     def task(item: Item) -> Result:
         if stop and stop.is_set():
             raise CancelledError
-        token = STOP.set(stop)
-        try:
-            return function(item)
-        finally:
-            STOP.reset(token)
+        return context.copy().run(function, item)
 
     if len(items) < 2 or workers() < 2:
         return [task(item) for item in items]
@@ -67,7 +66,7 @@ def computed(job: Job, tile: int | None = None) -> list[np.ndarray]:
 
     def fill(box: Box) -> None:
         for array, values in zip(arrays, job(box), strict=True):
-            array[(..., *box)] = values
+            array[(slice(None),) * (array.ndim - len(box)) + box] = values
 
     parallel(fill, tiles(grid, shape))
     return arrays
@@ -118,7 +117,7 @@ class _Block:
         held = tuple(
             slice(max(e[i] - d, 0), None) for e, i, d in zip(self.source_edges, index, self.depths, strict=True)
         )
-        block = block[(..., *relative(job.view.source(job.working(box)), held))]
+        block = block[:, :, *relative(job.view.source(job.working(box)), held)]
         pixels = job.image.canonical(arranged(block, "CS" + GRID, job.image.roles))
         (values,) = job(box, pixels)
         return values.reshape(1, -1, *values.shape[-len(GRID) :])

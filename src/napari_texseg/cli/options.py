@@ -88,7 +88,7 @@ def pairs(texts: Sequence[str], form: str) -> dict[str, str]:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[float], None]]:
+def progress_bar() -> Iterator[Callable[[float], Any]]:
     """Takes the share that is done. Quick jobs show no bar."""
     from tqdm import tqdm
 

@@ -24,7 +24,7 @@ def increment(level: int) -> np.ndarray:
 
 def window(level: int) -> np.ndarray:
     """The one kernel that equals the cascade from level 0."""
-    return reduce(np.convolve, map(increment, range(level + 1)))
+    return reduce(np.convolve, map(increment, range(level + 1)), IDENTITY)
 
 
 def lag(planes: Planes) -> int:

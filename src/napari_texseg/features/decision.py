@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..compiled import f32, kernel
+from ..memory import empty
 from . import filters
 from .planes import Planes
 
@@ -19,7 +20,7 @@ def winners(probabilities: Planes, centres: Sequence[np.ndarray], ids: np.ndarra
         values = filters.resample(values, [depth, None, None])
     out = np.empty([len(c) for c in centres], np.uint8)
     width = max(out.shape[2], values.shape[3])
-    scratch = np.empty((3, width), np.uint8), np.empty(width, np.uint32), np.empty((2 * len(values) + 1, width), f32)
+    scratch = np.empty((4, width), np.uint8), np.empty(width, np.uint32), empty((2 * len(values) + 1, width))
     _decide(np.ascontiguousarray(values), ids, *rows, *columns, *scratch, out)
     return out
 
@@ -39,7 +40,9 @@ def _blend_argmax(
     for x in range(len(out)):
         value = a * first[x] + b * second[x]
         wins = fresh | (value > best[x])
-        best[x], out[x] = (value if wins else best[x]), (label if wins else out[x])
+        # Arithmetic, since keeping the old value would compile to masked stores, which are slow on AMD processors.
+        best[x] = value * f32(wins) + (f32(0) if wins else best[x])
+        out[x] += np.uint8(label - out[x]) * np.uint8(wins)
 
 
 @kernel
@@ -57,7 +60,8 @@ def _decide(
 ) -> None:
     """Between four cells that agree, interpolation cannot change the winner, so only borders are interpolated."""
     classes, cells, width = len(values), values.shape[3], out.shape[2]
-    upper, lower, settled, best = labels[0, :cells], labels[1, :cells], labels[2], lines[2 * classes]
+    upper, lower, split, settled = labels[0, :cells], labels[1, :cells], labels[2], labels[3]
+    best = lines[2 * classes]
     for z in range(len(out)):
         count = 0
         for y in range(out.shape[1]):
@@ -73,12 +77,15 @@ def _decide(
                     _blend_argmax(
                         values[k, z, bottom], values[k, z, bottom], f32(1), f32(0), ids[k], k == 0, best, lower
                     )
+                for x in range(cells):
+                    split[x] = upper[x] != lower[x]
+                for x in range(cells - 1):
+                    split[x] |= (upper[x] != upper[x + 1]) | (upper[x] != lower[x + 1])
                 count = 0
                 for x in range(width):
-                    left, right = columns[x, 0], columns[x, 1]
-                    row[x] = label = upper[left]
-                    disputed[count] = x
-                    count += (label != upper[right]) | (label != lower[left]) | (label != lower[right])
+                    row[x] = upper[columns[x, 0]]
+                    disputed[np.uint64(count)] = x
+                    count += split[columns[x, 0]]
                 for n in range(count):
                     x = disputed[n]
                     left, right, a, b = columns[x, 0], columns[x, 1], column_weights[x, 0], column_weights[x, 1]

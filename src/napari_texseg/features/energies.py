@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..compiled import f32, fast_log, kernel
+from ..memory import empty
 from .banks import orthonormal
 
 ORIENTED = (
@@ -17,104 +18,122 @@ COUNT = len(ORIENTED) + len(INVARIANT) + 1  # the local mean comes last
 _P0, _P1, _P2 = orthonormal(3, 2)[:, 2]
 _SLOPE, _DIAGONAL, _CURVATURE, _MIXED = _P1 * _P0, _P1 * _P0 / np.sqrt(2), _P2 * _P0, _P2 * _P1
 _NORMS = np.array(
-    [_SLOPE] * 2 + [_DIAGONAL] * 2 + [_CURVATURE] * 4 + [_MIXED] * 2
+    [_SLOPE] * 2 + [_DIAGONAL] * 2 + [_CURVATURE] * 2 + [_CURVATURE / 2] * 2 + [_MIXED] * 2
     + [_P2 * _P2, _CURVATURE, _CURVATURE, _SLOPE, _CURVATURE, 1 / 9]
 )  # fmt: skip
-_TWIST = f32(_P1 * _P1 / _CURVATURE)
+_TWIST = f32(2 * _P1 * _P1 / _CURVATURE)
 
-# Sums for a strip of columns lie at constant offsets in one buffer, which lets LLVM prove that they do not overlap.
-_STRIP = 272
+# Work goes strip by strip, in buffers whose rows lie a constant apart: LLVM can then prove that they do not overlap.
+_CELLS = 96
+_PITCH = _CELLS + 16
+_LINE = 6 * _PITCH
 
 
 def pooled_energies(planes: np.ndarray, pool: int) -> np.ndarray:
-    """(Z, Y, X) -> (COUNT, Z, Y / pool, X / pool): means over cells of 1, 2 or 4 pixels squared."""
+    """(Z, Y, X) -> (COUNT, Z, Y / pool, X / pool): means over cells of 1, 2 or 4 pixels squared.
+
+    Beyond its edge the tile repeats its last pixel, which also fills up the last cells.
+    """
     depth, height, width = planes.shape
-    out = np.empty((COUNT, depth, -(-height // pool), -(-width // pool)), f32)
-    scratch = np.empty(COUNT * _STRIP, f32), np.empty(3 * (_STRIP + 8), f32)
+    out = empty((COUNT, depth, -(-height // pool), -(-width // pool)))
+    scratch = empty([COUNT * _PITCH]), empty([6 * _LINE]), empty([4 * _CELLS + 8])
     _pool_energies(np.ascontiguousarray(planes), pool, (_NORMS / pool**2).astype(f32), *scratch, out)
     return out
 
 
 @kernel
-def _add_row(columns: np.ndarray, sums: np.ndarray, count: int) -> None:
-    """From a row's three vertical moments, add its energies to the sums."""
-    first, second = _STRIP + 8, 2 * (_STRIP + 8)
-    for x in range(count):
-        a, b, c = columns[x], columns[x + 1], columns[x + 2]
-        m00, m01, m02 = a + c + b, c - a, a + c - f32(2) * b
-        a, b, c = columns[first + x], columns[first + x + 1], columns[first + x + 2]
-        m10, m11, m12 = a + c + b, (c - a) * _TWIST, a + c - f32(2) * b
-        a, b, c = columns[second + x], columns[second + x + 1], columns[second + x + 2]
-        m20, m21, m22 = a + c + b, c - a, a + c - f32(2) * b
-        laplacian, stretch = m20 + m02, m20 - m02
-        sums[x] += abs(m10)
-        sums[_STRIP + x] += abs(m01)
-        sums[2 * _STRIP + x] += abs(m10 + m01)
-        sums[3 * _STRIP + x] += abs(m10 - m01)
-        sums[4 * _STRIP + x] += abs(m20)
-        sums[5 * _STRIP + x] += abs(m02)
-        sums[6 * _STRIP + x] += abs(f32(0.5) * laplacian + m11)
-        sums[7 * _STRIP + x] += abs(f32(0.5) * laplacian - m11)
-        sums[8 * _STRIP + x] += abs(m21)
-        sums[9 * _STRIP + x] += abs(m12)
-        sums[10 * _STRIP + x] += abs(m22)
-        sums[11 * _STRIP + x] += max(laplacian, f32(0))
-        sums[12 * _STRIP + x] -= min(laplacian, f32(0))
-        sums[13 * _STRIP + x] += np.sqrt(m10 * m10 + m01 * m01)
-        sums[14 * _STRIP + x] += np.sqrt(stretch * stretch + f32(4) * m11 * m11)
-        sums[15 * _STRIP + x] += m00
-
-
-@kernel
-def _vertical_moments(above: np.ndarray, row: np.ndarray, below: np.ndarray, columns: np.ndarray) -> None:
-    for x in range(len(row)):
-        outer = above[x] + below[x]
-        columns[x] = outer + row[x]
-        columns[_STRIP + 8 + x] = below[x] - above[x]
-        columns[2 * (_STRIP + 8) + x] = outer - f32(2) * row[x]
-
-
-@kernel
-def _pool_row(sums: np.ndarray, pool: int, norm: np.float32, out: np.ndarray) -> None:
-    if pool == 4:
-        for x in range(len(out)):
-            out[x] = norm * ((sums[4 * x] + sums[4 * x + 1]) + (sums[4 * x + 2] + sums[4 * x + 3]))
-    elif pool == 2:
-        for x in range(len(out)):
-            out[x] = norm * (sums[2 * x] + sums[2 * x + 1])
+def _split_line(row: np.ndarray, left: int, pool: int, padded: np.ndarray, patch: np.ndarray, at: int) -> None:
+    """Deal a row out, so that pixel j of every cell lies side by side. Pooling then needs no shuffling of vectors."""
+    if left and left + pool * _CELLS + 8 < len(row):
+        pixels = row[left - 1 :]
     else:
-        for x in range(len(out)):
-            out[x] = norm * sums[x]
+        pixels, inside, rest = padded, row[left : left + len(padded) - 1], padded[1:]
+        padded[0] = row[max(left - 1, 0)]
+        for x in range(len(inside)):
+            rest[x] = inside[x]
+        rest, last = rest[len(inside) :], row[-1]
+        for x in range(len(rest)):
+            rest[x] = last
+    line = patch[at:]
+    if pool == 4:
+        for x in range(_CELLS):
+            for j in range(4):
+                line[j * _PITCH + x] = pixels[4 * x + j]
+    elif pool == 2:
+        for x in range(_CELLS):
+            line[x], line[_PITCH + x] = pixels[2 * x], pixels[2 * x + 1]
+    else:
+        for x in range(_CELLS):
+            line[x] = pixels[x]
+    for j in range(pool, pool + 2):  # these pixels belong to the next cell as well
+        same, shifted = line[(j - pool) * _PITCH + 1 :], line[j * _PITCH :]
+        for x in range(_CELLS):
+            shifted[x] = same[x]
+        shifted[_CELLS - 1] = pixels[pool * (_CELLS - 1) + j]
+
+
+@kernel
+def _moments(before: np.float32, centre: np.float32, after: np.float32) -> tuple[np.float32, np.float32, np.float32]:
+    outer = before + after
+    return outer + centre, after - before, outer - f32(2) * centre
+
+
+@kernel
+def _add_pixels(patch: np.ndarray, corner: int, sums: np.ndarray) -> None:
+    """Add to each cell's sums the energies of one of its pixels, whose 3 x 3 window starts at `corner`."""
+    w = patch[corner:]
+    for x in range(_CELLS):
+        a0, a1, a2 = _moments(w[x], w[_LINE + x], w[2 * _LINE + x])
+        b0, b1, b2 = _moments(w[_PITCH + x], w[_PITCH + _LINE + x], w[_PITCH + 2 * _LINE + x])
+        c0, c1, c2 = _moments(w[2 * _PITCH + x], w[2 * _PITCH + _LINE + x], w[2 * _PITCH + 2 * _LINE + x])
+        m00, m01, m02 = _moments(a0, b0, c0)
+        m10, m11, m12 = _moments(a1, b1, c1)
+        m20, m21, m22 = _moments(a2, b2, c2)
+        laplacian, stretch, twist = m20 + m02, m20 - m02, m11 * _TWIST
+        sums[x] += abs(m10)
+        sums[_PITCH + x] += abs(m01)
+        sums[2 * _PITCH + x] += abs(m10 + m01)
+        sums[3 * _PITCH + x] += abs(m10 - m01)
+        sums[4 * _PITCH + x] += abs(m20)
+        sums[5 * _PITCH + x] += abs(m02)
+        sums[6 * _PITCH + x] += abs(laplacian + twist)
+        sums[7 * _PITCH + x] += abs(laplacian - twist)
+        sums[8 * _PITCH + x] += abs(m21)
+        sums[9 * _PITCH + x] += abs(m12)
+        sums[10 * _PITCH + x] += abs(m22)
+        sums[11 * _PITCH + x] += max(laplacian, f32(0))
+        sums[12 * _PITCH + x] -= min(laplacian, f32(0))
+        sums[13 * _PITCH + x] += np.sqrt(m10 * m10 + m01 * m01)
+        sums[14 * _PITCH + x] += np.sqrt(stretch * stretch + twist * twist)
+        sums[15 * _PITCH + x] += m00
 
 
 @kernel
 def _pool_energies(
-    planes: np.ndarray, pool: int, norms: np.ndarray, sums: np.ndarray, columns: np.ndarray, out: np.ndarray
+    planes: np.ndarray,
+    pool: int,
+    norms: np.ndarray,
+    sums: np.ndarray,
+    patch: np.ndarray,
+    padded: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """Beyond the tile, pixels repeat their nearest neighbour, and so do the energies that fill a last, partial cell."""
-    depth, height, width = planes.shape
+    depth, height, _ = planes.shape
     for z in range(depth):
-        plane = planes[z]
         for cell_row in range(out.shape[2]):
-            for left in range(0, width, 256):
-                count = min(256, width - left)
-                start, stop, cells = max(left - 1, 0), min(left + count + 1, width), (count + pool - 1) // pool
+            for first in range(0, out.shape[3], _CELLS):
+                for i in range(pool + 2):
+                    y = min(max(cell_row * pool + i - 1, 0), height - 1)
+                    _split_line(planes[z, y], first * pool, pool, padded, patch, i * _LINE)
                 for i in range(len(sums)):
                     sums[i] = 0
-                for line in range(cell_row * pool, cell_row * pool + pool):
-                    y = min(line, height - 1)
-                    above, below = plane[max(y - 1, 0), start:stop], plane[min(y + 1, height - 1), start:stop]
-                    _vertical_moments(above, plane[y, start:stop], below, columns[start - left + 1 :])
-                    for base in range(0, len(columns), _STRIP + 8):
-                        if left == 0:
-                            columns[base] = columns[base + 1]
-                        if left + count == width:
-                            columns[base + count + 1] = columns[base + count]
-                    _add_row(columns, sums, count)
+                for i in range(pool):
+                    for j in range(pool):
+                        _add_pixels(patch, i * _LINE + j * _PITCH, sums)
                 for k in range(COUNT):
-                    for x in range(count, cells * pool):
-                        sums[k * _STRIP + x] = sums[k * _STRIP + count - 1]
-                    _pool_row(sums[k * _STRIP :], pool, norms[k], out[k, z, cell_row, left // pool :][:cells])
+                    start, norm = np.uint64(k * _PITCH), norms[k]
+                    for x in range(np.uint64(min(_CELLS, out.shape[3] - first))):
+                        out[k, z, cell_row, np.uint64(first) + x] = norm * sums[start + x]
 
 
 @kernel
@@ -139,6 +158,6 @@ def _coherence(logs: np.ndarray, out: np.ndarray) -> None:
 
 def coherence(logs: np.ndarray) -> np.ndarray:
     """How much the slopes, and the curvatures, prefer one direction, whichever that is."""
-    out = np.empty((2, *logs.shape[1:]), f32)
+    out = empty((2, *logs.shape[1:]))
     _coherence(logs.reshape(len(logs), -1), out.reshape(2, -1))
     return out

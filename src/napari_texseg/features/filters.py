@@ -1,11 +1,14 @@
 """Separable filtering and resampling of float32 arrays with axes (plane, Z, Y, X). Edges reflect."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ..compiled import f32, kernel
+from ..lanes import WIDTH, add_scaled, load, store, zeros
+from ..memory import empty
 
 IDENTITY = np.ones(1)
 
@@ -37,17 +40,16 @@ def sampling_taps(centres: np.ndarray, size: int, width: float = 1.0) -> Taps:
 
 def correlate(values: np.ndarray, kernels: Sequence[np.ndarray], factors: Sequence[int] = (1, 1, 1)) -> np.ndarray:
     """Correlate with one kernel for each of Z, Y and X, keeping every factor-th output (factors are 1 or 2)."""
-    depth, rows = (_kernel_taps(kernels[a], factors[a], values.shape[a + 1]) for a in (0, 1))
     if len(kernels[0]) > 1 or kernels[0][0] != 1:
-        values = _weigh_depth(values, depth)
-    return _weigh_rows(values, rows, kernels[2], factors[2])
+        values = _weigh_depth(values, _kernel_taps(kernels[0], factors[0], values.shape[1]))
+    return _weigh_rows(values, _kernel_taps(kernels[1], factors[1], values.shape[2]), kernels[2], factors[2])
 
 
 def resample(values: np.ndarray, taps: Sequence[Taps | None]) -> np.ndarray:
     """Apply taps along each of Z, Y and X that has any."""
     depth, rows, columns = taps
     if columns is not None:
-        out = np.empty((*values.shape[:3], len(columns.sources)), f32)
+        out = empty((*values.shape[:3], len(columns.sources)))
         sources, weights = (np.ascontiguousarray(table.T) for table in columns)
         _gather_columns(_merged(values, 2), sources, weights, _merged(out, 2))
         values = out
@@ -67,6 +69,7 @@ def _merged(values: np.ndarray, ndim: int) -> np.ndarray:
     return np.ascontiguousarray(values).reshape(-1, *values.shape[1 - ndim :])
 
 
+@lru_cache(256)
 def _padded_index(size: int, length: int, factor: int = 1) -> np.ndarray:
     before = (length - factor) // 2
     return reflect(np.arange(-before, (size - 1) // factor * factor + length - before), size).astype(np.uint32)
@@ -75,7 +78,7 @@ def _padded_index(size: int, length: int, factor: int = 1) -> np.ndarray:
 def _kernel_taps(weights: np.ndarray, factor: int, size: int) -> Taps:
     used = _nonzero(weights)
     sources = _padded_index(size, len(weights), factor)[np.arange(0, size, factor)[:, None] + used]
-    return Taps(sources, np.tile(weights[used].astype(f32), (len(sources), 1)))
+    return Taps(sources, weights[None, used].astype(f32).repeat(len(sources), axis=0))
 
 
 def _nonzero(weights: np.ndarray) -> np.ndarray:
@@ -89,35 +92,37 @@ def _weigh_depth(values: np.ndarray, taps: Taps) -> np.ndarray:
 
 def _weigh_rows(values: np.ndarray, rows: Taps, across: np.ndarray = IDENTITY, factor: int = 1) -> np.ndarray:
     width = values.shape[3]
-    out = np.empty((*values.shape[:2], len(rows.sources), -(-width // factor)), f32)
+    out = empty((*values.shape[:2], len(rows.sources), -(-width // factor)))
     used = _nonzero(across)
     columns = _padded_index(width, len(across), factor) if len(across) > 1 or across[0] != 1 else np.empty(0, np.uint32)
+    # To halve, a line is dealt into its even and its odd pixels, which then lie behind it.
+    offsets = used if factor == 1 else len(columns) + 1 + used % 2 * ((len(columns) + 1) // 2) + used // 2
+    planes, before, line = _merged(values, 3), (len(across) - factor) // 2, empty([2 * len(columns) + 4])
+    weights = across[used].astype(f32)
     _correlate_planes(
-        _merged(values, 3), *rows, columns, (len(across) - factor) // 2, used.astype(np.uint64),
-        across[used].astype(f32), factor, np.empty(len(columns), f32), _merged(out, 3),
-    )  # fmt: skip
+        planes.reshape(-1), planes.shape, *rows, columns, before, offsets, weights, factor, line, out.reshape(-1)
+    )
     return out
 
 
 @kernel
-def _sum_rows(plane: np.ndarray, sources: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    first, weight = sources[0], weights[0]
-    if len(sources) % 2:
-        for x in range(plane.shape[1]):
-            out[x] = weight * plane[first, x]
-    else:
-        second, other = sources[1], weights[1]
-        for x in range(plane.shape[1]):
-            out[x] = weight * plane[first, x] + other * plane[second, x]
-    for t in range(2 - len(sources) % 2, len(sources), 2):
-        first, second, weight, other = sources[t], sources[t + 1], weights[t], weights[t + 1]
-        for x in range(plane.shape[1]):
-            out[x] = out[x] + weight * plane[first, x] + other * plane[second, x]
+def _weighted_sum(
+    values: np.ndarray, starts: np.ndarray, weights: np.ndarray, count: int, out: np.ndarray, at: int
+) -> None:
+    """out.flat[at:][:count] = the sum of weights[t] * values.flat[starts[t]:][:count]"""
+    for x in range(0, count, 2 * WIDTH):
+        first = second = zeros()
+        for t in range(len(starts)):
+            first = add_scaled(first, weights[t], load(values, starts[t] + x, count - x))
+            second = add_scaled(second, weights[t], load(values, starts[t] + x + WIDTH, count - x - WIDTH))
+        store(out, at + x, count - x, first)
+        store(out, at + x + WIDTH, count - x - WIDTH, second)
 
 
 @kernel
 def _correlate_planes(
-    planes: np.ndarray,
+    values: np.ndarray,
+    shape: tuple[int, int, int],
     rows: np.ndarray,
     row_weights: np.ndarray,
     columns: np.ndarray,
@@ -128,28 +133,26 @@ def _correlate_planes(
     line: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    width, count, two = planes.shape[2], np.uint64(out.shape[2]), np.uint64(2)
-    for p in range(len(planes)):
+    planes, height, width = shape
+    count, starts, padded = (width + factor - 1) // factor, np.empty(rows.shape[1], np.int64), len(columns)
+    evens, odds = line[padded + 1 :], line[padded + 1 + (padded + 1) // 2 :]
+    for p in range(planes):
         for y in range(len(rows)):
-            result = out[p, y]
-            _sum_rows(planes[p], rows[y], row_weights[y], line[before:] if len(line) else result)
-            if not len(line):
+            at = (p * len(rows) + y) * count
+            for t in range(len(starts)):
+                starts[t] = (p * height + rows[y, t]) * width
+            if not padded:
+                _weighted_sum(values, starts, row_weights[y], width, out, at)
                 continue
+            _weighted_sum(values, starts, row_weights[y], width, line, before)
             for x in range(before):
                 line[x] = line[before + columns[x]]
-            for x in range(before + width, len(line)):
+            for x in range(before + width, padded):
                 line[x] = line[before + columns[x]]
-            for x in range(count):
-                result[x] = 0
-            for t in range(0, len(offsets), 2):
-                paired = t + 1 < len(offsets)
-                i, j, a, b = offsets[t], offsets[t + paired], weights[t], weights[t + paired] * f32(paired)
-                if factor == 1:
-                    for x in range(count):
-                        result[x] = result[x] + a * line[i + x] + b * line[j + x]
-                else:
-                    for x in range(count):
-                        result[x] = result[x] + a * line[i + two * x] + b * line[j + two * x]
+            if factor == 2:
+                for x in range((padded + 1) // 2):
+                    evens[x], odds[x] = line[2 * x], line[2 * x + 1]
+            _weighted_sum(line, offsets, weights, count, out, at)
 
 
 @kernel
@@ -163,7 +166,7 @@ def _gather_columns(rows: np.ndarray, sources: np.ndarray, weights: np.ndarray, 
 
 
 def _box(planes: np.ndarray, height: int, width: int) -> np.ndarray:
-    out = np.empty(planes.shape, f32)
+    out = empty(planes.shape)
     rows, columns = _padded_index(planes.shape[1], height), _padded_index(planes.shape[2], width)
     _running_means(
         np.ascontiguousarray(planes), rows, columns, np.empty(planes.shape[2]), np.zeros(len(columns) + 1), out

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..compiled import f32, mix
 from ..errors import InputError
+from ..memory import empty
 from . import filters
 from .planes import Feature, gaussian
 
@@ -29,10 +30,10 @@ class Levels:
 
     @classmethod
     def of(cls, blocks: Sequence[np.ndarray]) -> Self:
-        values = np.concatenate([_thinned(block).ravel() for block in blocks])
-        patches = [np.abs(p[np.isfinite(p)]) for b in blocks for p in _patches(_thinned(b))]
-        dimmest = min((float(np.max(p)) for p in patches if p.size), default=0.0)
-        return cls(blocks[0].dtype.name, *_range(values), dimmest)
+        thinned = [_thinned(block, 3000) for block in blocks]
+        tops = np.concatenate([_patch_tops(block).ravel() for block in thinned])
+        values = np.concatenate([block.ravel() for block in thinned])
+        return cls(blocks[0].dtype.name, *_range(values), float(min(tops[np.isfinite(tops)], default=0)))
 
     @property
     def top(self) -> float:
@@ -78,7 +79,7 @@ class Intensity:
         centre: bool,
         mixed: bool,
     ) -> Self:
-        pixels = np.concatenate([_thinned(block).reshape(len(block), -1) for block in blocks], axis=1)
+        pixels = np.concatenate([_thinned(block, 20_000).reshape(len(block), -1) for block in blocks], axis=1)
         pixels = pixels[:, np.isfinite(pixels).all(axis=0)]
         if not pixels.size:
             raise InputError("The image holds only NaN or infinite values there.")
@@ -101,7 +102,7 @@ class Intensity:
     def __call__(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """(C, Z, Y, X) pixels -> float32 planes, and where the pixels are not finite, if anywhere."""
         exact = f32 if np.can_cast(block.dtype, f32) else np.float64
-        planes, missing = np.empty(block.shape, f32), None
+        planes, missing = empty(block.shape), None
         with np.errstate(over="ignore", invalid="ignore"):
             for pixels, offset, gain, plane in zip(block, self.offset, self.gain, planes, strict=True):
                 shifted = np.subtract(pixels, exact(offset), dtype=exact, out=plane if exact is f32 else None)
@@ -110,9 +111,9 @@ class Intensity:
             missing = ~np.isfinite(block).all(axis=0)
             planes = _filled(np.clip(planes, -_LIMIT, _LIMIT), missing)
         if self.mixing == "colour":
-            planes = mix(_OPPONENTS, planes)
+            planes = mix(_OPPONENTS, [planes])
         elif self.mixing == "mean":
-            planes = np.concatenate([mix(np.full((len(planes), 1), 1 / len(planes)), planes), planes])
+            planes = np.concatenate([mix(np.full((len(planes), 1), 1 / len(planes)), [planes]), planes])
         return planes, missing
 
 
@@ -124,13 +125,16 @@ def _filled(planes: np.ndarray, missing: np.ndarray) -> np.ndarray:
     return np.where(missing, filters.correlate(planes, kernels) / np.maximum(support, f32(1e-6)), planes)
 
 
-def _thinned(block: np.ndarray) -> np.ndarray:
-    step = int(np.sqrt(block[0].size / 20_000)) | 1
+def _thinned(block: np.ndarray, count: int) -> np.ndarray:
+    step = int(np.sqrt(block[0].size / count)) | 1
     return block[..., ::step, ::step].astype(float)
 
 
-def _patches(block: np.ndarray) -> list[np.ndarray]:
-    return [patch for rows in np.array_split(block, 6, axis=-2) for patch in np.array_split(rows, 6, axis=-1)]
+def _patch_tops(block: np.ndarray) -> np.ndarray:
+    tops = np.abs(block).reshape(-1, *block.shape[-2:]).max(axis=0)
+    for axis in (0, 1):
+        tops = np.maximum.reduceat(tops, np.arange(0, tops.shape[axis], 6), axis)
+    return tops
 
 
 def _range(values: np.ndarray) -> tuple[float, float]:

@@ -38,7 +38,7 @@ class MomentFeatures:
     box, cascade: the width of a box average, then the level of the Gaussian cascade (two levels an octave).
     rescale: stretch the training image's range to 255 grey levels first. If False the values are taken as they
         are, except that "tanh", whose slope presumes 8 bits, still stretches other types.
-    stride: keep every stride-th cell (1, 2 or 4) and interpolate between them.
+    stride: pool into cells of 1, 2 or 4 pixels before the cascade, and interpolate between them.
     """
 
     bank: str = "orthonormal"
@@ -63,8 +63,6 @@ class MomentFeatures:
         check_range("slope", self.slope, 1e-9, 1e9)
         check_range("box", self.box, 1, MAX_BOX)
         check_range("cascade", self.cascade, 0, cascade.MAX_LEVEL)
-        if self.cascade and self.stride > 1:
-            raise InputError("The cascade works on every pixel, so it needs a stride of 1.")
         if self.box % 2 == 0:
             raise InputError(f"box must be odd, so that it has a centre, not {self.box}.")
         if self.bank == "none":
@@ -124,8 +122,7 @@ class MomentFeatures:
     def _averaged(self, energies: Planes) -> Planes:
         if self.box > 1:
             energies = energies.box_averaged(_cube(self.box, energies.aspect))
-        energies = cascade.descend(energies, 0, self.cascade)
-        return energies.averaged(0, self.stride) if self.stride > 1 else energies
+        return cascade.descend(energies.averaged(0, self.stride) if self.stride > 1 else energies, 0, self.cascade)
 
 
 def _cube(size: int, aspect: float) -> Triple:

@@ -10,7 +10,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..compiled import f32, mix
+from ..compiled import mix
+from ..memory import empty
 from . import filters
 
 Triple = tuple[int, ...]  # along Z, Y and X
@@ -88,8 +89,9 @@ class Planes:
         ]
 
     def at(self, centres: Sequence[np.ndarray]) -> np.ndarray:
-        """Values interpolated at the given positions along Z, Y and X; along an axis given as None, as they are."""
-        values, taps = self.values, []
+        """Values interpolated at the given positions along Z, Y and X."""
+        values = self.values
+        taps: list[filters.Taps | None] = []
         for axis, (c, step) in enumerate(zip(centres, self.step, strict=True), start=1):
             first = c[0] - 0.5
             if step == 1 and first % 1 == 0 and np.array_equal(c, c[0] + np.arange(len(c))):
@@ -127,13 +129,13 @@ def projected(groups: Sequence[Planes], matrix: np.ndarray, offset: np.ndarray, 
     matrices = np.split(matrix, np.cumsum([len(group.values) for group in groups])[:-1])
     ordered = sorted(zip(groups, matrices, strict=True), key=lambda pair: pair[0].step, reverse=True)
     coarsest = ordered[0][0]
-    total = coarsest.holding(np.empty((len(offset), *coarsest.values.shape[1:]), f32))
+    total = coarsest.holding(empty((len(offset), *coarsest.values.shape[1:])))
     total.values[:] = offset[:, None, None, None]
     for grid, members in groupby(ordered, key=lambda pair: pair[0].step):
+        alike, rows = zip(*members, strict=True)
         total = total.enlarged(grid)
-        for group, rows in members:
-            mix(rows, group.values, onto=total.values)
-            total = replace(total, halo=_widest_halo([total, group]))
+        mix(np.concatenate(rows), [group.values for group in alike], onto=total.values)
+        total = replace(total, halo=_widest_halo([total, *alike]))
     return total.enlarged(step)
 
 

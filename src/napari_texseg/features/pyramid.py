@@ -9,11 +9,11 @@ import numpy as np
 
 from ..compiled import mix
 from ..errors import check_choice, check_range
-from . import energies
+from . import cascade, energies
 from .banks import orthonormal
 from .energies import INVARIANT, ORIENTED
 from .filters import IDENTITY
-from .planes import Feature, Planes, Response, gaussian
+from .planes import Feature, Planes, Response, gaussian, stacked
 
 MAX_LEVELS = 6
 MAX_TEXTURED_CHANNELS = 5  # with more, all but the first get a few features only
@@ -30,15 +30,18 @@ class PyramidFeatures:
     """Texture energies at `levels` octaves, on cells of `stride` pixels.
 
     oriented: also tell textures apart by their direction. Without it a turned texture looks the same.
+    cascade: a level of the Gaussian cascade that smooths the cells further.
     """
 
     levels: int = 3
     oriented: bool = True
     stride: int = 4
+    cascade: int = 0
     kind: Literal["pyramid"] = "pyramid"
 
     def __post_init__(self) -> None:
         check_range("levels", self.levels, 1, MAX_LEVELS)
+        check_range("cascade", self.cascade, 0, cascade.MAX_LEVEL)
         check_choice("stride", self.stride, (1, 2, 4))
 
     def extract(self, tile: Planes) -> list[Planes]:
@@ -52,6 +55,8 @@ class PyramidFeatures:
                 groups += self._level(image, level, main=index == 0)
                 if level + 1 < self.levels:
                     image = _halved(image)
+        if self.cascade:
+            return [cascade.descend(stacked(groups, tile.step_for(self.stride)), 0, self.cascade)]
         return groups
 
     def averaging_window(self) -> np.ndarray:
@@ -59,22 +64,22 @@ class PyramidFeatures:
         return gaussian(WIDE * 2 ** (self.levels - 1) / self.stride)
 
     def _level(self, image: Planes, level: int, main: bool) -> Iterator[Planes]:
-        size = 2**level
+        size, cell = 2**level, self.stride * (2 if level else 1)  # averages on the finest cells would cost most
         pooled = self._pooled(image, max(self.stride, 2 * size if level else 1))
         invariant = pooled.holding(pooled.values[_FIRST_INVARIANT:-1])
         yield _named(pooled, pooled.values[-1:], image, ["mean"], Response.BRIGHTNESS)
         if main and level < _SHAPE_LEVELS:
-            shapes = mix(_SHAPES, invariant.values[1:])
+            shapes = mix(_SHAPES, [invariant.values[1:]])
             yield _named(pooled, shapes, image, ["Laplacian", "valley", "ridge"], Response.LINEAR)
 
-        near = pooled.holding(pooled.values[:-1]).averaged(NEAR * size, 2 * size)
+        near = pooled.holding(pooled.values[:-1]).averaged(NEAR * size, max(2 * size, cell))
         logs = energies.compress(near.values)
         if main and self.oriented:
             yield _named(near, logs[:_FIRST_INVARIANT], image, ORIENTED)
         yield _named(near, logs[_FIRST_INVARIANT:], image, INVARIANT)
         yield _named(near, energies.coherence(logs), image, ["slope coherence", "curvature coherence"], Response.NONE)
 
-        wide = invariant.averaged(WIDE * size, 4 * size)
+        wide = invariant.averaged(WIDE * size, max(4 * size, 2 * cell))
         yield _named(wide, energies.compress(wide.values), image, (f"{name}, wide" for name in INVARIANT))
         if image.aspect != inf:
             yield from _axial(image, near.step[2])

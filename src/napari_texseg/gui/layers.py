@@ -1,7 +1,7 @@
 """Napari's layers as images, and where new layers go."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from napari.layers import Image as ImageLayer
@@ -13,7 +13,7 @@ from ..io.deferred import LazyArray
 from ..io.metadata import micrometres
 
 KEY = "texseg"  # in the metadata of a layer that we computed
-Layers = ImageLayer | Sequence[ImageLayer]  # one image; several layers are its channels
+Layers: TypeAlias = ImageLayer | Sequence[ImageLayer]  # one image; several layers are its channels
 
 
 def listed(layers: Layers) -> list[ImageLayer]:

@@ -67,7 +67,7 @@ class Pages:
             key, (cells, picks) = self._key(corner, level), self._thinned(box, level)
             held = self._box(key[2], self.shapes[level])
             with _lock:
-                page = _pages.get(key) or (self._blank(held), set())
+                page: tuple[np.ndarray, set[Corner]] = _pages.get(key) or (self._blank(held), set())
                 page[0][relative(cells, held)] = values[picks]
                 page[1].add(corner)
                 _pages[key] = page
@@ -142,7 +142,8 @@ def as_arrays(current: Callable[[], Pages]) -> list[LazyArray]:
     def read(level: int, index: Index) -> np.ndarray:
         pages = current()
         spans, colours = index[: len(pages.shape)], index[len(pages.shape) :]
-        return (pages.finished if _DRAWING.get() else pages.exact)(level, spans)[(..., *colours)]
+        block = (pages.finished if _DRAWING.get() else pages.exact)(level, spans)
+        return block[..., colours[0]] if colours else block
 
     first = current()
     return [

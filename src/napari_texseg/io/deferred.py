@@ -29,7 +29,8 @@ class LazyArray:
 
 def deferred(shape: Sequence[int], dtype: Any, load: Callable[[], ArrayLike]) -> LazyArray:
     """The array that `load` returns, which is called once, on first use."""
-    lock, loaded = Lock(), []
+    lock = Lock()
+    loaded: list[ArrayLike] = []
 
     def read(index: tuple[slice, ...]) -> np.ndarray:
         with lock:

@@ -20,15 +20,15 @@ def read(path: Path, scene: int) -> Image:
     node = zarr.open(path, mode="r")
     members = [node] if isinstance(node, zarr.Array) or "multiscales" in _ome(node) else _images_in(node)
     metadata.check_index("scene", scene, len(members))
-    member = members[scene]
+    member: Any = members[scene]
     if isinstance(member, zarr.Array):
-        names = member.attrs.get("_ARRAY_DIMENSIONS") or getattr(member.metadata, "dimension_names", None)
+        names: Any = member.attrs.get("_ARRAY_DIMENSIONS") or getattr(member.metadata, "dimension_names", None)
         axes = _axes(names, member.shape) if names and {"x", "X"} & set(names) else _plain_axes(member.shape)
         return Image((member,), axes, scenes=len(members))
     fields = _ome(member)
     pyramid = fields["multiscales"][0]
-    arrays = tuple(member[dataset["path"]] for dataset in pyramid["datasets"])
-    described = [a if isinstance(a, dict) else {"name": a} for a in pyramid.get("axes", "tczyx")]
+    arrays: tuple[Any, ...] = tuple(member[dataset["path"]] for dataset in pyramid["datasets"])
+    described: list[Any] = [a if isinstance(a, dict) else {"name": a} for a in pyramid.get("axes", "tczyx")]
     axes = _axes([{"time": "t", "channel": "c"}.get(a.get("type"), a["name"]) for a in described], arrays[0].shape)
     scale = _scale(pyramid["datasets"][0], len(axes)) * _scale(pyramid, len(axes))
     sizes = {axis: metadata.micrometres(s, a.get("unit")) for axis, s, a in zip(axes, scale, described, strict=True)}
@@ -112,7 +112,7 @@ def describe(path: Path, layout: Layout) -> None:
         }
     if layout.output.bands:
         coarsest = zarr.open_array(path / datasets[-1]["path"], mode="r")  # type: ignore[operator]
-        first = np.nan_to_num(coarsest[tuple(slice(None) if a in "CYX" else 0 for a in layout.axes)])
+        first: Any = np.nan_to_num(coarsest[tuple(slice(None) if a in "CYX" else 0 for a in layout.axes)])
         limits = [
             (0.0, 1.0) if layout.output.name == "probabilities" else (float(b.min()), float(b.max())) for b in first
         ]

@@ -57,7 +57,7 @@ def _check_complete(file: tifffile.TiffFile, series: Any) -> None:
 
 
 def _chain_is_cut(file: tifffile.TiffFile) -> bool:
-    file.filehandle.seek(file.pages.next_page_offset)
+    file.filehandle.seek(file.pages.next_page_offset or 0)
     return any(file.filehandle.read(file.tiff.offsetsize))
 
 

@@ -3,6 +3,7 @@
 import weakref
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -65,7 +66,7 @@ def read_lif(path: Path, scene: int) -> Image:
 
     file = liffile.LifFile(path)
     metadata.check_index("scene", scene, len(file.images))
-    series = file.images[scene]
+    series: Any = file.images[scene]
     axes = metadata.known_axes(series.dims, series.shape)
     leading = len(axes) - 2 - axes.endswith("S")
 

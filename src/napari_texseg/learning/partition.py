@@ -31,7 +31,12 @@ def proposed_count(components: np.ndarray, significant: int) -> int:
 
 
 def _standing_out(samples: np.ndarray, count: int) -> float:
-    return 0.0
+    """The simplified silhouette. It falls as dimensions are added even to true clusters, which the power makes up for."""
+    points = samples[:1500, : count - 1]
+    distances = np.sort(squared_distances(points, _best_centres(points, count)), axis=1)
+    if distances.shape[1] < count:
+        return 0.0
+    return float(np.mean(1 - np.sqrt(distances[:, 0] / np.maximum(distances[:, 1], 1e-30)))) * count**0.3
 
 
 def _few(samples: np.ndarray) -> np.ndarray:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..compiled import add_product, f32, fast_exp, kernel
+from ..compiled import f32, fast_exp, kernel, product
 from ..errors import InputError
+from ..memory import empty
 
-_STRIP = 256
+_STRIP = 96
 _LEAST_TRUST = 0.02  # an unfamiliar texture still gets the likeliest class
 
 
@@ -38,14 +39,15 @@ class Network:
     def probabilities(self, components: np.ndarray) -> np.ndarray:
         """float32 (component, ...) -> (class, ...)."""
         rows = np.ascontiguousarray(components).reshape(len(components), -1)
-        out = np.empty((len(self.bias), rows.shape[1]), f32)
+        out = empty((len(self.bias), rows.shape[1]))
         # -|x - c|² / w² is linear in (x, |x|², 1), so all exponents come from one matrix product.
         precision = self.widths**-2.0
         exponents = np.vstack([2 * self.centres.T, -np.ones(len(precision)), -np.sum(self.centres**2, axis=1)])
         outputs = np.column_stack([self.sharpness * self.weights, np.ones(len(precision))])
         arrays = (np.array(a, f32, order="C") for a in (exponents * precision, outputs, self.bias))
-        scratch = (np.empty((count, _STRIP), f32) for count in (len(rows) + 2, len(precision), len(out) + 1, 2))
-        _evaluate(rows, *arrays, self.normalised, f32(self.familiar), *scratch, out)
+        scratch = (empty((count, _STRIP)) for count in (len(rows) + 2, len(precision), len(out) + 1, 2))
+        starts = _STRIP * np.arange(max(len(rows) + 2, len(precision)))
+        _evaluate(rows, *arrays, self.normalised, f32(self.familiar), *scratch, starts, out)
         return out.reshape(-1, *components.shape[1:])
 
 
@@ -54,21 +56,16 @@ def _exponentials(rows: np.ndarray, highest: np.ndarray, relative: bool) -> None
     """Find each column's highest value, and exponentiate, relative to it or not."""
     for x in range(_STRIP):
         highest[x] = rows[0, x]
-    for k in range(1, len(rows)):
+    last = len(rows) - 1
+    for k in range(1, len(rows), 4):
+        b, c, d = np.uint64(min(k + 1, last)), np.uint64(min(k + 2, last)), np.uint64(min(k + 3, last))
         for x in range(_STRIP):
-            highest[x] = max(highest[x], rows[k, x])
+            # Adding the excess, since a plain max compiles to masked stores, which are slow on AMD processors.
+            highest[x] += max(max(max(rows[k, x], rows[b, x]), max(rows[c, x], rows[d, x])) - highest[x], f32(0))
     shift = f32(relative)
     for k in range(len(rows)):
         for x in range(_STRIP):
-            rows[k, x] = fast_exp(min(rows[k, x] - shift * highest[x], f32(0)))
-
-
-@kernel
-def _product(matrix: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    for k in range(len(out)):
-        for x in range(_STRIP):
-            out[k, x] = 0
-    add_product(matrix, rows, np.int64(0), out, np.int64(0), np.int64(_STRIP))
+            rows[k, x] = fast_exp(rows[k, x] - shift * highest[x])
 
 
 @kernel
@@ -83,9 +80,11 @@ def _evaluate(
     units: np.ndarray,
     scores: np.ndarray,
     spare: np.ndarray,
+    starts: np.ndarray,
     out: np.ndarray,
 ) -> None:
     size, classes = len(rows), len(out)
+    never = classes < 0  # a literal False would compile `product` a second time
     nearest, total = spare[0], spare[1]
     for start in range(0, rows.shape[1], _STRIP):
         count = min(_STRIP, rows.shape[1] - start)
@@ -97,14 +96,14 @@ def _evaluate(
             for x in range(count):
                 inputs[k, x] = row[x]
                 inputs[size, x] += row[x] * row[x]
-        _product(exponents, inputs, units)
+        product(exponents, inputs, starts[: size + 2], units, never)
         _exponentials(units, nearest, normalised)
-        _product(outputs, units, scores)
+        product(outputs, units, starts[: len(units)], scores, never)
         for k in range(classes):
             offset = bias[k]
             for x in range(_STRIP):
                 scores[k, x] = scores[k, x] / (scores[classes, x] if normalised else f32(1)) + offset
-        _exponentials(scores[:classes], total, np.bool_(classes > 0))
+        _exponentials(scores[:classes], total, not never)
         for x in range(_STRIP):
             total[x] = 0
             strange = min(-nearest[x] / familiar, f32(100))

@@ -9,7 +9,7 @@ from ..errors import check_choice, check_range
 from .rbf import Network
 
 MAX_CENTRES = 1024
-_RIDGE = 5e-4
+_RIDGE = 8e-4
 _SHARPNESS = 5.0
 _LMS_DOUBLINGS = 30
 

@@ -77,11 +77,11 @@ class Learner:
         classifier = self.fit(samples)
         if not self.settings.adapt:
             return classifier
-        beliefs = believed(classifier, context, refinement)
+        beliefs = _beliefs(classifier, context, refinement)
         prior = _prior(beliefs)
         guesses = guessed(context, [belief * prior for belief in beliefs])
         classifier = self.fit(samples, guesses)
-        prior = _prior(believed(classifier, context, refinement))
+        prior = _prior(_beliefs(classifier, context, refinement))
         return classifier._replace(network=replace(classifier.network, bias=np.log(prior)))
 
     def _reduction(
@@ -124,7 +124,7 @@ def _balanced(samples: Samples) -> np.ndarray:
     return weights / weights.sum()
 
 
-def believed(classifier: Classifier, context: Sequence[Stack], refinement: Refinement) -> list[np.ndarray]:
+def _beliefs(classifier: Classifier, context: Sequence[Stack], refinement: Refinement) -> list[np.ndarray]:
     return parallel(lambda stack: stack.rows(refinement(classifier.on_planes(stack.planes)).values), context)
 
 
