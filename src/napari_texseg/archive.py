@@ -108,6 +108,6 @@ def _array(data: bytes) -> np.ndarray:
     if fortran or dtype.kind not in "uif":
         raise ValueError("an array is not one of plain numbers")
     array = np.frombuffer(data, dtype, prod(shape), buffer.tell()).reshape(shape)
-    if dtype.kind == "f" and not np.all(np.abs(array) < 1e100):
+    if dtype.kind == "f" and not np.all(np.abs(array) < 1e38):
         raise ValueError("an array holds values that are not finite")
     return array

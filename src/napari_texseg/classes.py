@@ -41,6 +41,13 @@ def named_classes(
     )
 
 
+def renamed(classes: Iterable[TextureClass], names: Mapping[int, str]) -> tuple[TextureClass, ...]:
+    """The classes under these names, and a class for each name that has none yet."""
+    known = {c.id: c for c in classes}
+    texts = {i: c.name for i, c in known.items()} | dict(names)
+    return named_classes(sorted(texts), texts, {i: c.colour for i, c in known.items()})
+
+
 def checked_ids(labels: np.ndarray) -> np.ndarray:
     """Label values as unsigned integers. Whole numbers stored as floats are fine, and there NaN is no label."""
     if labels.dtype.kind == "f":

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .classes import MAX_CLASSES, named_classes
-from .components import Components, default_levels, noise_ratio, reduce_stacks
+from .components import Components, default_levels, noise_level, reduce_stacks
 from .errors import InputError, check_range
 from .features import PyramidFeatures
 from .features.planes import projected
@@ -60,7 +60,7 @@ def cluster(
             stacks, projection.first(max(n_classes or 0, settings.components or _MOST_COMPONENTS)), refinement.smoothing
         )
         rows = np.concatenate(components)
-        alpha = noise_ratio(extractor, *default_levels(extractor))
+        alpha = noise_level(extractor, default_levels(extractor), len(rows)).alpha
         count = n_classes or proposed_count(rows, int(np.sum(projection.eigenvalues > alpha)))
         kept = projection.first(settings.components or count - 1)
         classes = partition(rows[:, : kept.matrix.shape[1]], count)
@@ -69,7 +69,7 @@ def cluster(
         beliefs = np.split(np.eye(count, dtype=np.float32)[classes], np.cumsum([len(part) for part in components])[:-1])
         outputs = extractor.outputs
         given = None if settings.reduction == "fisher" and not isinstance(source, Components) else kept
-        learner = Learner(settings, outputs, count, np.arange(len(outputs)), given)
+        learner = Learner(settings, extractor, count, np.arange(len(outputs)), given)
         return Model(extractor, *learner.fit(guessed(stacks, beliefs)), refinement, named_classes(range(1, count + 1)))
 
 

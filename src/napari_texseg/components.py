@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -27,12 +27,19 @@ BANDS = MomentFeatures("none", mean="global", nonlinearity="none", box=1, rescal
 _SAMPLED_VALUES = 60_000_000
 
 
+class Noise(NamedTuple):
+    alpha: float  # the share of its energy that noise keeps
+    ceiling: float  # the highest eigenvalue that it reaches by chance
+
+    def exceeded_by(self, eigenvalues: np.ndarray) -> int:
+        return int(np.sum(eigenvalues > self.ceiling))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Components(Bands):
     """A fitted reduction, and its components on one image. Made by `reduce_features`.
 
     eigenvalues: all of them, falling. For the MKLT each is the share of energy that survives the smoothing.
-    alpha: for the MKLT, the share that noise alone would keep.
     variances: each component's.
     eta, beta: each component's share of the energy and, given labels, its between- over within-class variance.
     feature_eta, feature_beta: the same for each feature.
@@ -43,7 +50,7 @@ class Components(Bands):
     projection: Projection
     method: str
     eigenvalues: np.ndarray
-    alpha: float | None
+    noise: Noise | None
     variances: np.ndarray
     feature_eta: np.ndarray
     beta: np.ndarray | None
@@ -57,8 +64,13 @@ class Components(Bands):
 
     @property
     def n_significant(self) -> int | None:
-        """For the MKLT, how many components keep more energy than noise would."""
-        return None if self.alpha is None else int(np.sum(self.eigenvalues > self.alpha))
+        """For the MKLT, how many eigenvalues exceed α by more than chance."""
+        return self.noise.exceeded_by(self.eigenvalues) if self.noise else None
+
+    @property
+    def alpha(self) -> float | None:
+        """For the MKLT, the share of its energy that noise alone would keep."""
+        return self.noise.alpha if self.noise else None
 
     @property
     def names(self) -> list[str]:
@@ -114,9 +126,9 @@ def reduce_features(
     with single_threaded_blas():
         scatters = _scatters(extractor, stack.image, [own, *levels] if method == "mklt" else [own])
         classes = None if labels is None else _class_scatters(extractor, stack.image, labels)
-        alphas = [noise_ratio(extractor, *pair) for pair in pairwise(levels)]
+        noises = [noise_level(extractor, pair, scatters[own].weight) for pair in pairwise(levels)]
         if method == "mklt":
-            full = _iterated([scatters[level] for level in levels], alphas)
+            full = _iterated([scatters[level] for level in levels], noises)
         else:
             full = (
                 reduction.fisher(classes).first(len(classes) - 1)
@@ -128,14 +140,14 @@ def reduce_features(
     beta, feature_beta = (
         reduction.separabilities(classes, matrix) if classes else None for matrix in (full.matrix, each)
     )
-    alpha = alphas[-1] if method == "mklt" else None
+    noise = noises[-1] if method == "mklt" else None
     return Components(
         stack.image,
         extractor,
         kept,
         method,
         full.eigenvalues,
-        alpha,
+        noise,
         variances,
         energies / energies.sum(),
         beta,
@@ -163,15 +175,21 @@ def default_levels(extractor: Extractor) -> tuple[int, int]:
     return 0, int(np.clip(round(np.log2(max(variance, 1))) + 1, 2, cascade.MAX_LEVEL))
 
 
-def noise_ratio(extractor: Extractor, fine: int, coarse: int) -> float:
-    """α: white noise keeps the sum of a kernel's squared weights of its energy."""
+def noise_level(extractor: Extractor, levels: Sequence[int], cells: float) -> Noise:
+    """What the MKLT between two levels makes of white noise, fitted to this many cells."""
     window, lag = extractor.features.averaging_window(), cascade.lag(extractor.probe[0])
-
-    def ratio(behind: int) -> float:
-        low, high = (np.sum(np.convolve(window, cascade.window(level - behind)) ** 2) for level in (fine, coarse))
-        return float(high / low)
-
-    return ratio(0) ** 2 * ratio(lag)
+    energies, products = np.ones(2), np.ones((2, 2))
+    for behind in (lag, 0, 0):  # the kernels are separable, so their spectra's moments multiply
+        kernels = [
+            np.convolve(window, cascade.window(level - behind)) if behind < 2 * cascade.MAX_LEVEL else np.ones(1)
+            for level in levels
+        ]
+        spectra = np.abs([np.fft.fft(kernel, 2 * len(kernels[1])) for kernel in kernels]) ** 2
+        energies, products = energies * spectra.mean(axis=1), products * (spectra @ spectra.T) / spectra.shape[1]
+    alpha = float(energies[1] / energies[0])
+    deviation = np.sqrt(max(np.array([-alpha, 1]) @ products @ [-alpha, 1], 0) / max(cells, 1)) / energies[0]
+    # Eigenvalues of N noisy features spread 2 sqrt(N) deviations either side of α (Wigner).
+    return Noise(alpha, float(min(alpha + (2 * np.sqrt(len(extractor.outputs)) + 3) * deviation, (1 + alpha) / 2)))
 
 
 def reduce_stacks(stacks: Sequence[Stack], extractor: Extractor, method: str) -> Projection:
@@ -205,11 +223,11 @@ def _checked(levels: Sequence[int]) -> Sequence[int]:
     return levels
 
 
-def _iterated(scatters: Sequence[Scatter], alphas: Sequence[float]) -> Projection:
+def _iterated(scatters: Sequence[Scatter], noises: Sequence[Noise]) -> Projection:
     """Each further level refines the components that were significant at the one before."""
     projection = reduction.mklt(scatters[0], scatters[1])
-    for coarser, alpha in zip(scatters[2:], alphas, strict=False):
-        significant = max(int(np.sum(projection.eigenvalues > alpha)), 1)
+    for coarser, noise in zip(scatters[2:], noises, strict=False):
+        significant = max(noise.exceeded_by(projection.eigenvalues), 1)
         projection = reduction.continued(projection.first(significant), coarser)
     return projection
 

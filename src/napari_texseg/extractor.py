@@ -65,7 +65,7 @@ class Extractor:
             centre=centre,
             mixed=isinstance(features, PyramidFeatures),
         )
-        z, y, x = image.spacing
+        (z, y, x), downsample = image.spacing, float(downsample)
         y, x = (size and size * downsample for size in (y, x))
         if not is_volumetric(image, downsample, volumetric):
             return cls(features, intensity, None, downsample, (None, y, x))
@@ -81,7 +81,7 @@ class Extractor:
         """The features of one blank pixel, which tell their names, cells and halos."""
         return self.features.extract(self._planes(np.zeros((len(self.intensity.channels), 1, 1, 1), f32)))
 
-    @property
+    @cached_property
     def outputs(self) -> list[Feature]:
         return [feature for group in self.probe for feature in group.features]
 

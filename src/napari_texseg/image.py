@@ -66,7 +66,7 @@ class Image:
         return (self.reopen, ()) if self.reopen else super().__reduce_ex__(protocol)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self.arrays[0][(slice(None),) * len(self.shape)], dtype, copy=copy or None)
+        return np.array(self.arrays[0][...], dtype, copy=copy or None)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -7,9 +7,11 @@ Indices count from the start of a C-contiguous array, and `count` is how many va
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+intrinsic: Any = extending.intrinsic  # numba supplies the first argument, which its type stubs do not say
 
 WIDTH = 16
 _VECTOR, _INT32 = ir.VectorType(ir.FloatType(), WIDTH), ir.IntType(32)

@@ -23,6 +23,7 @@ from .learning.reduction import Projection
 from .report import Report
 
 RESULTS = ("labels", "probabilities", "uncertainty")
+_LEAST_TRUST = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,14 +114,17 @@ class Model:
         return [feature.name for feature in self.extractor.outputs]
 
     def cells(self, groups: Sequence[Planes]) -> Planes:
+        """The probability of each class and, last, the familiarity."""
         components = projected(groups, self.projection.matrix, self.projection.offset, self.extractor.step)
-        return self.refinement(components.holding(self.network.probabilities(components.values)))
+        return self.refinement(components.holding(self.network.evaluate(components.values)), len(self.classes))
 
     def job(self, image: ArrayLike, results: Sequence[str], mask: ArrayLike = None, gain: float | None = None) -> Job:
         ids = np.array(self.class_ids, np.min_scalar_type(self.class_ids[-1]))
         outputs = {
-            "labels": Output("labels", ids.dtype, partial(winners, ids=ids)),
-            "probabilities": Output("probabilities", np.dtype("f4"), Planes.at, tuple(c.name for c in self.classes)),
+            "labels": Output("labels", ids.dtype, partial(_labels, ids)),
+            "probabilities": Output(
+                "probabilities", np.dtype("f4"), _probabilities, tuple(c.name for c in self.classes)
+            ),
             "uncertainty": Output("uncertainty", np.dtype("f4"), _uncertainty),
         }
         for name in results:
@@ -128,8 +132,26 @@ class Model:
         return Job.of(self, as_image(image), [outputs[name] for name in results], mask, gain)
 
 
-def _uncertainty(probabilities: Planes, centres: Sequence[np.ndarray]) -> np.ndarray:
-    values = probabilities.at(centres)
+def _labels(ids: np.ndarray, cells: Planes, centres: Sequence[np.ndarray]) -> np.ndarray:
+    return winners(cells.holding(cells.values[:-1]), centres, ids)
+
+
+def _probabilities(cells: Planes, centres: Sequence[np.ndarray]) -> np.ndarray:
+    """An unfamiliar texture fades towards equal shares, but not so far that the likeliest class is lost."""
+    values = cells.at(centres)
+    probabilities, trust, even = (
+        values[:-1],
+        np.maximum(values[-1], np.float32(_LEAST_TRUST)),
+        np.float32(1 / (len(values) - 1)),
+    )
+    probabilities -= even
+    probabilities *= trust
+    probabilities += even
+    return probabilities
+
+
+def _uncertainty(cells: Planes, centres: Sequence[np.ndarray]) -> np.ndarray:
+    values = _probabilities(cells, centres)
     return np.clip((1 - values.max(axis=0)) * np.float32(len(values) / (len(values) - 1)), 0, 1)
 
 

@@ -15,10 +15,12 @@ _WORTH_MENTIONING = 0.1
 class Report:
     """confusion[i, j]: the painted pixels of class i that go to class j when their stroke is held out.
     importance: each feature's share in separating the classes.
+    jittered: whether it learnt to ignore changes of gain and light.
     """
 
     confusion: np.ndarray
     importance: np.ndarray
+    jittered: bool
 
     def check(self, classes: int, features: int) -> None:
         if self.confusion.shape != (classes, classes) or self.importance.shape != (features,):
@@ -30,7 +32,8 @@ class Report:
         return np.diag(self._shares)
 
     def lines(self, classes: Sequence[TextureClass], features: Sequence[str]) -> list[str]:
-        lines = ["Accuracy on held-out strokes:"]
+        light = "ignores moderate changes" if self.jittered else "relies on them; keep them as in training"
+        lines = [f"Gain and light: {light}", "Accuracy on held-out strokes:"]
         for own, (texture, shares) in enumerate(zip(classes, self._shares, strict=True)):
             confused = [
                 f"{share:.0%} as {other.name}"

@@ -6,11 +6,11 @@ from pathlib import Path
 import click
 
 from .. import clustering
-from ..classes import named_classes
+from ..classes import renamed
 from ..errors import InputError
 from ..image import Image
 from ..io.exporting import check_targets
-from ..io.labels import common_colours, open_labels
+from ..io.labels import open_labels
 from ..model import Model
 from ..settings import Settings
 from ..strokes import Strokes
@@ -38,9 +38,7 @@ def train(
 ) -> None:
     """Train a model on painted labels, where 0 is not painted."""
     saved = {path: Strokes.load(path) for path in labels if path.suffix.lower() == ".strokes"}
-    files = dict(
-        zip(rest := [p for p in labels if p not in saved], common_colours([open_labels(p) for p in rest]), strict=True)
-    )
+    files = dict(zip(rest := [p for p in labels if p not in saved], open_labels(rest), strict=True))
     painted = [
         one for path in labels for one in ([s.labels for s in saved[path].sheets] if path in saved else [files[path]])
     ]
@@ -50,9 +48,7 @@ def train(
         raise InputError(f"There are {len(images)} image(s) for {len(painted)} set(s) of labels. Give an -i for each.")
     check_targets([output], [*images, *labels], overwrite)
     described: list[Strokes | Image] = [*saved.values(), *files.values()]
-    known = [c for source in described for c in source.classes]
-    texts = {c.id: c.name for c in known} | _class_names(names)
-    classes = named_classes(texts, texts, {c.id: c.colour for c in known})
+    classes = renamed((c for source in described for c in source.classes), _class_names(names))
     settings = settle(*[strokes.settings for strokes in saved.values()][:1])
     _save(Training([reading.image(path) for path in images], painted, settings, classes).run(), output)
 

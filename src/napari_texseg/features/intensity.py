@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -98,6 +99,11 @@ class Intensity:
     def channels(self) -> tuple[Feature, ...]:
         names = {"none": self.names, "colour": ("luminance", "red-blue", "magenta-green"), "mean": ("all", *self.names)}
         return tuple(Feature(name, index) for index, name in enumerate(names[self.mixing]))
+
+    @cached_property
+    def black(self) -> np.ndarray:
+        """What each plane holds where the pixels are 0."""
+        return self(np.zeros((len(self.gain), 1, 1, 1)))[0].ravel().astype(float)
 
     def __call__(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """(C, Z, Y, X) pixels -> float32 planes, and where the pixels are not finite, if anywhere."""

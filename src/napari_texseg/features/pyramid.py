@@ -29,6 +29,7 @@ _SHAPES = np.array([[1, 1, 1], [-1, -1, -1], [0, 0, 0], [0, 1, -1]])
 class PyramidFeatures:
     """Texture energies at `levels` octaves, on cells of `stride` pixels.
 
+    With no levels there are no energies, only each cell's brightness and curvature.
     oriented: also tell textures apart by their direction. Without it a turned texture looks the same.
     cascade: a level of the Gaussian cascade that smooths the cells further.
     """
@@ -40,7 +41,7 @@ class PyramidFeatures:
     kind: Literal["pyramid"] = "pyramid"
 
     def __post_init__(self) -> None:
-        check_range("levels", self.levels, 1, MAX_LEVELS)
+        check_range("levels", self.levels, 0, MAX_LEVELS)
         check_range("cascade", self.cascade, 0, cascade.MAX_LEVEL)
         check_choice("stride", self.stride, (1, 2, 4))
 
@@ -49,9 +50,9 @@ class PyramidFeatures:
         for index, channel in enumerate(tile.features):
             image = tile.holding(tile.values[index : index + 1], [channel])
             if index and len(tile.features) > MAX_TEXTURED_CHANNELS:
-                groups += self._band(image)
+                groups += self._band(image)[: None if self.levels else 1]
                 continue
-            for level in range(self.levels):
+            for level in range(max(self.levels, 1)):
                 groups += self._level(image, level, main=index == 0)
                 if level + 1 < self.levels:
                     image = _halved(image)
@@ -71,6 +72,8 @@ class PyramidFeatures:
         if main and level < _SHAPE_LEVELS:
             shapes = mix(_SHAPES, [invariant.values[1:]])
             yield _named(pooled, shapes, image, ["Laplacian", "valley", "ridge"], Response.LINEAR)
+        if not self.levels:
+            return
 
         near = pooled.holding(pooled.values[:-1]).averaged(NEAR * size, max(2 * size, cell))
         logs = energies.compress(near.values)

@@ -25,20 +25,22 @@ class Refinement:
         check_range("borders", self.borders, 0, 4)
         check_range("relaxation", self.relaxation, 0, 10)
 
-    def __call__(self, raw: Planes) -> Planes:
+    def __call__(self, raw: Planes, classes: int | None = None) -> Planes:
+        """Planes after the first `classes` are only smoothed."""
         refined = raw.averaged(self.smoothing) if self.smoothing else raw
         for octave in range(1, self.borders + 1):
-            refined = _weighed(refined, raw.averaged(self.smoothing / 2**octave).values, damping=0.25)
+            refined = _weighed(refined, raw.averaged(self.smoothing / 2**octave).values[:classes], damping=0.25)
         evidence = refined.values
         for _ in range(self.relaxation):
             support = refined.averaged(max(self.smoothing, 1.5 * raw.step[2]))
-            refined = _weighed(support.holding(evidence), support.values, damping=0.1)
+            refined = _weighed(support.holding(evidence), support.values[:classes], damping=0.1)
         return refined
 
 
 def _weighed(probabilities: Planes, opinion: np.ndarray, damping: float) -> Planes:
     """Damping keeps an opinion from ruling a class out."""
-    product = opinion + np.float32(damping)
-    product *= probabilities.values
+    values = probabilities.values.copy()
+    product = values[: len(opinion)]
+    product *= opinion + np.float32(damping)
     product /= sum(product)
-    return probabilities.holding(product)
+    return probabilities.holding(values)

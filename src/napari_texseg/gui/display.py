@@ -86,7 +86,8 @@ class Display:
             self._threads.pop().join()
 
     def _steer_napari(self) -> None:
-        self.layer.dask_optimized_slicing = drawing  # napari slices for the screen inside this context, and only then
+        # Napari slices for the screen inside this context, and only then.
+        self.layer.dask_optimized_slicing = self.layer._slicing_state.dask_optimized_slicing = drawing
         self.layer._level_materializer = None  # or it reads the coarsest level outside that context, and keeps it
 
     def _data(self) -> Any:

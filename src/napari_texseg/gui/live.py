@@ -37,6 +37,7 @@ class Session:
         self.pairs: Sequence[Pair] = []
         self._cache = FeatureCache(CACHE_MEGABYTES)
         self._trained: Training | None = None  # what the model, or the problem, comes from
+        self._chosen: Model | None = None  # the last final model, whose choices drafts repeat
         self._touched, self._changed_at = False, 0.0
         workbench.watchers.append(self._poll)
 
@@ -126,7 +127,7 @@ class Session:
 
     def _draft(self, training: Training) -> Model:
         same_task = self._trained is not None and _same_task(training, self._trained)
-        return training.draft(self.model if same_task else None)
+        return training.draft(self._chosen if same_task else None)
 
     def _start(self, stage: str, learn: Callable[[Training], Model], force: bool) -> None:
         tasks, trained = self.workbench.tasks, self._trained
@@ -162,9 +163,12 @@ class Session:
             if outcome is None:
                 return
             self._cancel()
+            if not (self._trained and _same_task(outcome[0], self._trained)):
+                self._chosen = None
             self._trained, model, updates = outcome
             self._changed_at, self.final = time.monotonic(), force and isinstance(model, Model)
             self.model, self.problem = (model, None) if isinstance(model, Model) else (None, model)
+            self._chosen = self.model if self.final else self._chosen
             self.restyle()
             for update in updates:
                 update()

@@ -6,15 +6,17 @@ from contextvars import ContextVar
 from functools import partial
 from itertools import count, product
 from threading import Lock
+from typing import Any, NoReturn
 
 import numpy as np
 from cachetools import LRUCache
 
 from ..boxes import relative, shape_of
+from ..errors import InputError
 from ..features.planes import Planes
 from ..image import GRID
 from ..io.deferred import LazyArray
-from ..job import Job
+from ..job import Job, Output
 from ..tiling import parallel
 
 Index = tuple[slice, ...]  # along a layer's axes, without colour
@@ -107,7 +109,9 @@ class Pages:
         job, image = self.job, self.job.image
         if self.banded:
             (output,) = job.outputs
-            job = job.giving([output._replace(render=partial(_some_bands, index[0]), bands=output.bands[index[0]])])
+            job = job.giving(
+                [output._replace(render=partial(_some_bands, output, index[0]), bands=output.bands[index[0]])]
+            )
         spans = dict(zip(image.label_axes, index[self.banded :], strict=True))
         values = image.native(job(tuple(spans.get(axis, slice(0, 1)) for axis in GRID))[0])
         return self.colour(values) if self.colour else values
@@ -136,6 +140,11 @@ class Pages:
         return np.zeros((*shape_of(index), *(3,) * bool(self.colour)), self.dtype)
 
 
+class _Huge(LazyArray):
+    def __deepcopy__(self, memo: Any) -> NoReturn:
+        raise InputError("This layer is computed as you look at it, so it cannot be duplicated. Export it instead.")
+
+
 def as_arrays(current: Callable[[], Pages]) -> list[LazyArray]:
     """A layer's data: one array for each level of whichever pages are current."""
 
@@ -147,12 +156,16 @@ def as_arrays(current: Callable[[], Pages]) -> list[LazyArray]:
 
     first = current()
     return [
-        LazyArray((*shape, *(3,) * bool(first.colour)), first.dtype, partial(read, n))
+        (_Huge if len(first.shapes) > 1 else LazyArray)(
+            (*shape, *(3,) * bool(first.colour)), first.dtype, partial(read, n)
+        )
         for n, shape in enumerate(first.shapes)
     ]
 
 
-def _some_bands(bands: slice, cells: Planes, centres: Sequence[np.ndarray]) -> np.ndarray:
+def _some_bands(output: Output, bands: slice, cells: Planes, centres: Sequence[np.ndarray]) -> np.ndarray:
+    if output.render is not Planes.at:
+        return output.render(cells, centres)[bands]
     return cells.holding(cells.values[bands]).at(centres)
 
 

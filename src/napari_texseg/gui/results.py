@@ -74,6 +74,12 @@ class Results:
         ):
             return self._add(result, data)
         layer.metadata[KEY] = result
+        layers = self.viewer.layers
+        opaque = [
+            i for i, one in enumerate(layers) if KEY in one.metadata and isinstance(one.metadata[KEY].source, Bands)
+        ]
+        if opaque and opaque[-1] > layers.index(layer):
+            self._keeping_brush(partial(layers.move, layers.index(layer), opaque[-1] + 1))
         if isinstance(result.source, Model) and isinstance(layer, Labels):
             colours.apply(layer, result.source.classes)
         if isinstance(data, Pages):
@@ -109,19 +115,21 @@ class Results:
         if isinstance(result.source, Model) and isinstance(layer, Labels):
             colours.apply(layer, result.source.classes)
         self._shown.add(layer)
-        self._insert(layer)
+        self._keeping_brush(partial(self.viewer.layers.append, layer))
+        if banded:
+            self.viewer.dims.set_point(-layer.ndim, 0)
         return layer
 
     def _release(self, layer: Layer, event: Any) -> None:
         """A segmentation that the user has corrected is theirs; the next one gets a layer of its own."""
         self._shown.discard(layer)
 
-    def _insert(self, layer: Layer) -> None:
-        """Below the layer being painted, which stays selected."""
+    def _keeping_brush(self, rearrange: Callable[[], Any]) -> None:
+        """The layer being painted stays selected, and on top."""
         layers, active = self.viewer.layers, self.viewer.layers.selection.active
         painting = isinstance(active, Labels) and KEY not in active.metadata
         mode = active.mode if painting else None
-        layers.append(layer)
+        rearrange()
         if painting:
             layers.move(layers.index(active), len(layers))
             layers.selection.active, active.mode = active, mode

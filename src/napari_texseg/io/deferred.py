@@ -1,6 +1,7 @@
 """Arrays that read nothing until they are sliced."""
 
 from collections.abc import Callable, Sequence
+from math import prod
 from threading import Lock
 from typing import Any
 
@@ -15,8 +16,18 @@ class LazyArray:
     def __init__(self, shape: Sequence[int], dtype: Any, read: Callable[[tuple[slice, ...]], np.ndarray]) -> None:
         self.shape, self.dtype, self.ndim, self._read = tuple(map(int, shape)), np.dtype(dtype), len(shape), read
 
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[...], dtype)
+
     def __getitem__(self, index: Any) -> np.ndarray:
         index = index if isinstance(index, tuple) else (index,)
+        if ... in index:
+            at = index.index(...)
+            index = (*index[:at], *(slice(None),) * (self.ndim + 1 - len(index)), *index[at + 1 :])
         picks = [
             range(n)[i] for n, i in zip(self.shape, index + (slice(None),) * (self.ndim - len(index)), strict=True)
         ]
@@ -55,3 +66,13 @@ def by_planes(
         return block
 
     return LazyArray(shape, dtype, read_all)
+
+
+class Paletted(LazyArray):
+    """The colours, or greys, that a palette's indices stand for. Labels want the indices themselves."""
+
+    def __init__(self, indices: LazyArray, palette: np.ndarray) -> None:
+        self.indices, self.palette, ndim = indices, palette, indices.ndim
+        super().__init__(
+            (*indices.shape, *palette.shape[1:]), np.uint8, lambda at: palette[:, *at[ndim:]][indices[at[:ndim]]]
+        )

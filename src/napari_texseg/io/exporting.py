@@ -23,11 +23,10 @@ from ..model import Model
 from ..stack import Bands
 from ..tiling import parallel
 from .layout import Layout
-from .reading import is_image, open_image
+from .reading import Location, is_image, open_image
 from .staging import Stage, format_of
 
 Progress = Callable[[int, int], None]  # pixels done, and in all. It may raise to cancel.
-Location = str | PathLike[str]
 _IN_MEMORY_BYTES = 128 * 2**20
 _CHUNK = 1024
 _CLUSTER_BATCH = 4096

@@ -1,7 +1,10 @@
 """Label files as people save them: ids, palettes, or one colour for each class."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
+from typing import Any
 
 import numpy as np
 
@@ -9,31 +12,42 @@ from ..boxes import tiles
 from ..classes import MAX_CLASSES, named_classes
 from ..errors import InputError
 from ..image import Image
-from .deferred import LazyArray
-from .reading import open_image
+from .deferred import LazyArray, Paletted
+from .reading import Location, open_image
 
 _MOST_COLOURS = 64
 
 
-def open_labels(path: str | PathLike[str], *, scene: int = 0, level: int = 0) -> Image:
-    """Open a label image lazily. In a colour-coded one, black and transparent pixels are not painted."""
-    image = open_image(path, scene=scene, level=level)
-    assert image.path
-    if image.path.suffix.lower() in (".jpg", ".jpeg"):
-        raise InputError(f"{image.path} is a JPEG, whose compression changes label values. Save labels as PNG or TIFF.")
-    if image.path.suffix.lower() == ".png":
-        from .pictures import palette_indices
+def open_labels(path: Location | Sequence[Location], *, scene: int = 0, level: int = 0) -> Any:
+    """Open a label image lazily. In a colour-coded one, black and transparent pixels are not painted.
 
-        if (indices := palette_indices(image.path)) is not None:
-            return Image((indices,), "YX", image.pixel_size, classes=image.classes, path=image.path)
-    return _decoded(image) if "S" in image.axes else image
-
-
-def common_colours(files: list[Image]) -> list[Image]:
-    """Give each colour the same id in every colour-coded file, whichever colours that file happens to hold."""
+    A list of paths gives a list of images, in which a colour has the same id throughout.
+    """
+    if isinstance(path, str | PathLike):
+        return _opened(open_image(path, scene=scene, level=level))
+    files = [open_labels(one, scene=scene, level=level) for one in path]
     coded = [image for image in files if isinstance(image.arrays[0], _ColourCoded)]
     colours = np.unique(np.concatenate([[0], *(image.arrays[0].colours for image in coded)]))
     return [_numbered(image.arrays[0].source, colours) if image in coded else image for image in files]
+
+
+def _opened(image: Image) -> Image:
+    array = image.arrays[0]
+    if image.path and image.path.suffix.lower() in (".jpg", ".jpeg"):
+        raise InputError(f"{image.path} is a JPEG, whose compression changes label values. Save labels as PNG or TIFF.")
+    if isinstance(array, Paletted) and not _reordered(array):
+        return _derived(image, array.indices)
+    return _decoded(image) if "S" in image.axes else image
+
+
+def _reordered(array: Paletted) -> bool:
+    """Editors that shrink a file shuffle its palette, and then the black background is no longer index 0."""
+    commonest = np.bincount(array.indices[(slice(4096),) * array.indices.ndim].ravel()).argmax()
+    return bool(array.palette[0].any() and not array.palette[commonest].any())
+
+
+def _derived(image: Image, labels: LazyArray) -> Image:
+    return replace(image, arrays=(labels,), axes=image.axes.replace("S", ""), reopen=partial(_opened, image))
 
 
 class _ColourCoded(LazyArray):
@@ -55,7 +69,7 @@ def _decoded(image: Image) -> Image:
     red, green, blue = (colours >> shift & 0xFFFF for shift in (32, 16, 0))
     if np.all((red == green) & (green == blue)):  # ids that were saved as grey RGB
         ids = LazyArray(shape, image.dtype, lambda index: (_packed(image, index) & 0xFFFF).astype(image.dtype))
-        return Image((ids,), image.axes.replace("S", ""), image.pixel_size, path=image.path)
+        return _derived(image, ids)
     if len(colours) > _MOST_COLOURS:
         raise InputError(
             f"{image.path} has more than {_MOST_COLOURS} colours, so they cannot be classes. "
@@ -71,8 +85,8 @@ def _numbered(image: Image, colours: np.ndarray) -> Image:
         for number, colour in enumerate(colours.astype(np.int64).tolist())
         if number
     }
-    arrays, axes = (_ColourCoded(image, colours),), image.axes.replace("S", "")
-    return replace(image, arrays=arrays, axes=axes, classes=named_classes(names, names, names), reopen=None)
+    labels = _derived(image, _ColourCoded(image, colours))
+    return replace(labels, classes=named_classes(names, names, names), reopen=partial(_numbered, image, colours))
 
 
 def _packed(image: Image, index: tuple[slice, ...]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """OME-Zarr 0.4 and 0.5, the bioformats2raw layout and plain Zarr in; OME-Zarr 0.4 out."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,9 @@ def _ome(group: Any) -> Any:
 def _images_in(group: Any) -> list[Any]:
     """The series of a bioformats2raw layout, the fields of a plate, or the arrays of a plain group."""
     found = []
-    for _, member in sorted(group.members(), key=lambda pair: (len(pair[0]), pair[0])):
+    with warnings.catch_warnings(action="ignore"):  # about the XML file that bioformats2raw leaves
+        members = sorted(group.members(), key=lambda pair: (len(pair[0]), pair[0]))
+    for _, member in members:
         found += [member] if isinstance(member, zarr.Array) or "multiscales" in _ome(member) else _images_in(member)
     if not found and not group.path:
         raise InputError("this Zarr group holds no image.")

@@ -11,15 +11,17 @@ from PIL.ImageFile import ImageFile
 from ..errors import InputError
 from ..image import ArrayLike, Image
 from . import metadata
-from .deferred import deferred
+from .deferred import Paletted, deferred
 from .layout import Layout
 
 MAX_PIXELS = 2**30  # these formats cannot be read or written in parts
 
 
-def header(path: Path) -> ImageFile:
+def _header(path: Path) -> ImageFile:
     """Pillow's lazy view of the file, under our limit on size and not its own."""
-    picture = (PngImagePlugin.PngImageFile if path.suffix.lower() == ".png" else JpegImagePlugin.JpegImageFile)(path)
+    with path.open("rb") as file:
+        png = file.read(4) == b"\x89PNG"
+    picture = (PngImagePlugin.PngImageFile if png else JpegImagePlugin.JpegImageFile)(path)
     if picture.width * picture.height > MAX_PIXELS:
         picture.close()
         raise InputError(f"it is past the limit of {MAX_PIXELS} pixels for this format. Convert it to a tiled TIFF.")
@@ -27,34 +29,26 @@ def header(path: Path) -> ImageFile:
 
 
 def read(path: Path, scene: int) -> Image:
-    with header(path) as picture:
-        deep = picture.format == "PNG" and "16" in str(picture.tile[0].args)
-        palette = (
-            np.reshape(list(picture.palette.palette), (-1, 3)) if picture.mode == "P" and picture.palette else None
-        )
-        grey = picture.mode in ("1", "L", "LA", "I", "I;16") or (
-            palette is not None and not np.ptp(palette, axis=1).any()
-        )
-        mode = "L" if grey else "RGBA" if picture.mode == "RGBA" else "RGB"
+    with _header(path) as picture:
+        stored = str(picture.tile[0].args) if picture.format == "PNG" else ""
+        grey = picture.mode in ("1", "L", "LA", "I", "I;16") or "LA" in stored
+        mode = "L" if grey else picture.mode if picture.mode in ("P", "RGBA") else "RGB"
+        palette = bytes(picture.palette.palette).ljust(768, b"\0") if mode == "P" and picture.palette else None
         classes, sizes = metadata.from_note(picture.info.get("Description"))
-        shape = (picture.height, picture.width) if grey else (picture.height, picture.width, len(mode))
-        if deep and "LA" in str(picture.tile[0].args):  # Pillow calls 16-bit grey with alpha RGBA
-            shape = shape[:2]
+        shape = (picture.height, picture.width, *(len(mode),) * (len(mode) > 1))
 
     def load() -> np.ndarray:
-        if deep:  # Pillow would drop the lower 8 bits of colour
+        if "16" in stored:  # Pillow would drop the lower 8 bits of colour
             pixels = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
-            return pixels[..., : shape[2]] if len(shape) == 3 else pixels[..., 0]
-        with header(path) as picture:
-            picture.info.pop("transparency", None)
+            return pixels[..., 0] if grey else pixels[..., : len(mode)]
+        with _header(path) as picture:
             return np.asarray(picture if picture.mode == mode else picture.convert(mode))
 
-    return Image((deferred(shape, np.uint16 if deep else np.uint8, load),), "YXS"[: len(shape)], sizes, classes=classes)
-
-
-def palette_indices(path: Path) -> np.ndarray | None:
-    with header(path) as picture:
-        return np.asarray(picture) if picture.mode == "P" else None
+    array = deferred(shape, np.uint16 if "16" in stored else np.uint8, load)
+    if palette:
+        colours = np.frombuffer(palette, np.uint8).reshape(-1, 3)
+        array = Paletted(array, colours if np.ptp(colours, axis=1).any() else colours[:, 0])
+    return Image((array,), "YXS"[: array.ndim], sizes, classes=classes)
 
 
 def check_fits(layout: Layout) -> None:

@@ -11,6 +11,8 @@ from ..image import Image
 from ..view import level_factor
 from .metadata import check_index
 
+Location = str | PathLike[str]
+
 # suffix -> module and function (path, scene) -> Image. A module loads only when a file needs it.
 READERS = {
     **dict.fromkeys((".tif", ".tiff", ".btf", ".tf8", ".svs"), ("tiff", "read")),
@@ -23,7 +25,7 @@ READERS = {
 }
 
 
-def open_image(path: str | PathLike[str], *, scene: int = 0, level: int = 0) -> Image:
+def open_image(path: Location, *, scene: int = 0, level: int = 0) -> Image:
     """Open a file lazily, with its axes, pixel size and pyramid. `level` drops the levels finer than it."""
     path = Path(path).expanduser().absolute()
     if not path.exists():

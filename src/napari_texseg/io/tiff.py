@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..image import ArrayLike, Image
 from ..tiling import workers
 from . import metadata
-from .deferred import LazyArray, deferred
+from .deferred import LazyArray, Paletted, deferred
 from .layout import Layout
 
 _SMALL_BYTES = 32 * 2**20  # below this, decoding all of a level at once is quickest
@@ -38,7 +38,15 @@ def read(path: Path, scene: int) -> Image:
     names = () if described is None else tuple(c.get("Name", "") for c in described.iterfind("{*}Pixels/{*}Channel"))
     classes, _ = metadata.from_note(None if described is None else described.findtext("{*}Description"))
     arrays = tuple(_level(path, file, series, index) for index in range(len(series.levels)))
+    # ImageJ and OME store a lookup table for display as a palette; elsewhere it may be the picture itself.
+    if page.colormap is not None and not (file.is_imagej or file.is_ome) and _is_picture(page.colormap):
+        colours = (page.colormap.T >> 8 * (page.colormap.max() > 255)).astype(np.uint8)
+        arrays, axes = tuple(Paletted(array, colours) for array in arrays), axes + "S"
     return Image(arrays, axes, sizes, names if all(names) else (), classes, scenes=len(scenes))
+
+
+def _is_picture(palette: np.ndarray) -> bool:
+    return bool(np.any(np.diff(palette.astype(int)) < 0))
 
 
 def _check_complete(file: tifffile.TiffFile, series: Any) -> None:
@@ -124,7 +132,9 @@ def write(path: Path, levels: Sequence[ArrayLike], layout: Layout) -> None:
     large = levels[0].nbytes > 2**31
     with tifffile.TiffWriter(path, bigtiff=large, ome=True) as writer:
         for index, level in enumerate(levels):
-            role = {"subfiletype": 1, "metadata": None} if index else {"subifds": len(levels) - 1, "metadata": fields}
+            role: dict[str, Any] = (
+                {"subfiletype": 1, "metadata": None} if index else {"subifds": len(levels) - 1, "metadata": fields}
+            )
             if {"Y", "X"} <= layout.pixel_size.keys():
                 role |= {
                     "resolution": [1e4 / 2**index / layout.pixel_size[a] for a in "XY"],

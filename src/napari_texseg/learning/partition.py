@@ -31,7 +31,7 @@ def proposed_count(components: np.ndarray, significant: int) -> int:
 
 
 def _standing_out(samples: np.ndarray, count: int) -> float:
-    """The simplified silhouette. It falls as dimensions are added even to true clusters, which the power makes up for."""
+    """The simplified silhouette. The power makes up for its fall with each added dimension."""
     points = samples[:1500, : count - 1]
     distances = np.sort(squared_distances(points, _best_centres(points, count)), axis=1)
     if distances.shape[1] < count:

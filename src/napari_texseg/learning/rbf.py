@@ -9,7 +9,6 @@ from ..errors import InputError
 from ..memory import empty
 
 _STRIP = 96
-_LEAST_TRUST = 0.02  # an unfamiliar texture still gets the likeliest class
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,8 +16,8 @@ class Network:
     """Unit i answers exp(-|x - centres[i]|² / widths[i]²); class scores are the answers times the weights.
 
     normalised: the answers are divided by their sum first.
-    The scores' softmax, after `sharpness` and `bias`, gives the probabilities. These fade to equal shares
-    where the nearest unit's exponent falls below -`familiar`: such a texture is unlike anything painted.
+    The scores' softmax, after `sharpness` and `bias`, gives the probabilities. Familiarity falls from 1 to 0 as the
+    nearest unit's exponent passes -`familiar`: such a texture is unlike anything painted.
     """
 
     centres: np.ndarray
@@ -36,16 +35,16 @@ class Network:
         if not (np.all(self.widths > 0) and 0 < self.sharpness < 1e6 and 0 < self.familiar < 1e12):
             raise InputError("The network's widths, sharpness and range must be positive.")
 
-    def probabilities(self, components: np.ndarray) -> np.ndarray:
-        """float32 (component, ...) -> (class, ...)."""
+    def evaluate(self, components: np.ndarray) -> np.ndarray:
+        """float32 (component, ...) -> the probability of each class and, last, the familiarity."""
         rows = np.ascontiguousarray(components).reshape(len(components), -1)
-        out = empty((len(self.bias), rows.shape[1]))
+        out = empty((len(self.bias) + 1, rows.shape[1]))
         # -|x - c|² / w² is linear in (x, |x|², 1), so all exponents come from one matrix product.
         precision = self.widths**-2.0
         exponents = np.vstack([2 * self.centres.T, -np.ones(len(precision)), -np.sum(self.centres**2, axis=1)])
         outputs = np.column_stack([self.sharpness * self.weights, np.ones(len(precision))])
         arrays = (np.array(a, f32, order="C") for a in (exponents * precision, outputs, self.bias))
-        scratch = (empty((count, _STRIP)) for count in (len(rows) + 2, len(precision), len(out) + 1, 2))
+        scratch = (empty((count, _STRIP)) for count in (len(rows) + 2, len(precision), len(out), 2))
         starts = _STRIP * np.arange(max(len(rows) + 2, len(precision)))
         _evaluate(rows, *arrays, self.normalised, f32(self.familiar), *scratch, starts, out)
         return out.reshape(-1, *components.shape[1:])
@@ -83,7 +82,7 @@ def _evaluate(
     starts: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    size, classes = len(rows), len(out)
+    size, classes = len(rows), len(out) - 1
     never = classes < 0  # a literal False would compile `product` a second time
     nearest, total = spare[0], spare[1]
     for start in range(0, rows.shape[1], _STRIP):
@@ -107,11 +106,14 @@ def _evaluate(
         for x in range(_STRIP):
             total[x] = 0
             strange = min(-nearest[x] / familiar, f32(100))
-            nearest[x] = max(f32(1) / (f32(1) + strange * strange * strange * strange), f32(_LEAST_TRUST))
+            nearest[x] = f32(1) / (f32(1) + strange * strange * strange * strange)
         for k in range(classes):
             for x in range(_STRIP):
                 total[x] += scores[k, x]
         for k in range(classes):
             row = out[k, start:]
             for x in range(count):
-                row[x] = nearest[x] * scores[k, x] / total[x] + (f32(1) - nearest[x]) / f32(classes)
+                row[x] = scores[k, x] / total[x]
+        row = out[classes, start:]
+        for x in range(count):
+            row[x] = nearest[x]

@@ -54,18 +54,21 @@ def continued(earlier: Projection, coarser: Scatter) -> Projection:
     return _diagonalise(earlier.mean, coarser.covariance, whitened)
 
 
-def fisher(classes: Sequence[Scatter], shrinkage: float = 0.0, spread: float = 0.0) -> Projection:
+def fisher(
+    classes: Sequence[Scatter], shrinkage: float = 0.0, spread: float = 0.0, nuisance: np.ndarray | float = 0.0
+) -> Projection:
     """Fisher's discriminants (eq. 6); the eigenvalues are the ratios of between- to within-class variance.
 
     With few samples, `shrinkage` pulls the within-class scatter towards the features' own variances, and `spread`
     adds a share of the total scatter to the between-class one, which orders the components past the last class.
+    `nuisance` is the scatter of changes that should not matter.
     """
     total, inside = merged(classes), within(classes)
     own = np.diag(total.covariance)
     varied = _varies(total)
     # The floor keeps a direction that separates the classes perfectly, and so has no scatter within them.
     level = max(np.mean(np.diag(inside)[varied] / own[varied]), 1e-3) if varied.any() else 0.0
-    steadied = (1 - shrinkage) * inside + shrinkage * level * np.diag(own) + 1e-7 * total.covariance
+    steadied = (1 - shrinkage) * inside + shrinkage * level * np.diag(own) + nuisance + 1e-7 * total.covariance
     target = total.covariance - inside + spread * total.covariance
     return _diagonalise(total.mean, target, whitening(Scatter(total.weight, total.mean, steadied)))
 

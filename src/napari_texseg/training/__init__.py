@@ -1,35 +1,17 @@
 """From strokes to a model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import combinations
 
-import numpy as np
-
-from .. import paint
-from ..boxes import spread
-from ..classes import TextureClass, named_classes
-from ..components import Components, reduce_stacks
+from ..classes import renamed
+from ..components import Components
 from ..errors import InputError
-from ..extractor import Extractor, is_volumetric
-from ..features import Features, PyramidFeatures
-from ..features.intensity import Levels
-from ..image import ArrayLike, Image, aligned, as_image
-from ..learning.reduction import Projection
+from ..image import ArrayLike, Image, as_image
 from ..model import Model
-from ..paint import Window
-from ..report import Report
 from ..settings import Settings, as_settings
 from ..stack import FeatureStack
-from ..threads import single_threaded_blas
-from ..windows import window_shape
-from . import choice
-from .learner import Learner, importance
-from .samples import FeatureCache, Lesson, gather
-from .validation import Trial
+from .procedure import Training
 
-_LEVEL_WINDOWS = 12  # how many painted windows set the grey levels
+__all__ = ["Training", "train"]
 
 
 def train(
@@ -51,114 +33,8 @@ def train(
     images, strokes = (image, labels) if many else ([image], [labels])
     if not isinstance(images, list | tuple) or len(images) != len(strokes) or not images:
         raise InputError("Give one image and its labels, or two lists of the same length.")
-    classes = named_classes(class_names or (), class_names)
+    known = [c for one in strokes if isinstance(one, Image) for c in one.classes]
+    if len({c.id for c in known}) < len({(c.id, c.name) for c in known}):
+        raise InputError("The label files give one id to different classes. Open them together: open_labels([...]).")
+    classes = renamed(known, class_names or {})
     return Training([as_image(one, axes) for one in images], strokes, as_settings(settings), classes, features).run()
-
-
-@dataclass(frozen=True, eq=False)
-class Training:
-    images: Sequence[Image]
-    labels: Sequence[ArrayLike]
-    settings: Settings
-    classes: Sequence[TextureClass] = ()  # names and colours, where known
-    source: FeatureStack | Components | None = None
-    cache: FeatureCache = field(default_factory=partial(FeatureCache, 0))
-
-    def run(self) -> Model:
-        with single_threaded_blas():
-            stride = self.settings.stride or 4
-            lesson, features, trial = self._tried(stride)
-            while self._chooses and not self.settings.stride and choice.too_coarse(trial):
-                stride //= 2
-                lesson, features, trial = self._tried(stride)
-            smoothing = choice.choose_smoothing(trial) if self.settings.smoothing is None else self.settings.smoothing
-            model = self._model(lesson, trial.learner, features, smoothing)
-            columns = trial.learner.columns
-            shares = importance(lesson.samples._replace(features=lesson.samples.features[:, columns]), model.projection)
-            return replace(model, report=Report(trial.confusion(trial.refined(model.refinement)), shares))
-
-    def draft(self, earlier: Model | None) -> Model:
-        """A quick model with no validation. It repeats the choices of an earlier one, or takes the defaults."""
-        with single_threaded_blas():
-            lesson = self._lesson(earlier.extractor.features.stride if earlier else self.settings.stride or 4, earlier)
-            learner, features = self._learner(lesson), lesson.extractor.features
-            if self._chooses:
-                features = earlier.extractor.features if earlier else next(iter(self._candidates(features.stride)))
-                learner = choice.restricted(learner, lesson, features)
-            return self._model(lesson, learner, features, earlier.refinement.smoothing if earlier else 4.0)
-
-    @property
-    def _chooses(self) -> bool:
-        return not (self.source or self.settings.moments)
-
-    def _candidates(self, stride: int) -> dict[PyramidFeatures, float]:
-        volumetric = is_volumetric(self.images[0], self.settings.downsample, self.settings.volumetric)
-        return choice.candidates(self.settings, stride, volumetric)
-
-    def _tried(self, stride: int) -> tuple[Lesson, Features, Trial]:
-        lesson = self._lesson(stride)
-        if self._chooses:
-            return lesson, *choice.choose_pyramid(lesson, self._learner(lesson), self._candidates(stride))
-        return lesson, lesson.extractor.features, Trial(lesson, self._learner(lesson))
-
-    def _lesson(self, stride: int, earlier: Model | None = None) -> Lesson:
-        options = self._candidates(stride)
-        widest = PyramidFeatures(max(o.levels for o in options), any(o.oriented for o in options), stride)
-        geometry = self.settings.downsample, self.settings.volumetric
-        stack = self.source or FeatureStack(self.images[0], self.settings.moments or widest, *geometry)
-        windows = self._windows(stack.layout)
-        ids = paint.class_ids(windows)
-        if self.source:
-            extractor = self.source.extractor
-        elif earlier:
-            extractor = replace(earlier.extractor, features=stack.layout.features)
-        else:
-            extractor = self._extractor(stack.layout, windows)
-        return gather(extractor, paint.capped(windows, ids), ids, self.cache)
-
-    def _windows(self, layout: Extractor) -> list[Window]:
-        windows = []
-        for index, (image, labels) in enumerate(zip(self.images, self.labels, strict=True)):
-            view = layout.view(image)
-            windows += paint.painted_windows(index, view, aligned(labels, image, "labels"), window_shape(layout, view))
-        return windows
-
-    def _extractor(self, layout: Extractor, windows: Sequence[Window]) -> Extractor:
-        chosen = spread(windows, _LEVEL_WINDOWS)
-        blocks = [
-            w.view.image.read(w.view.source(w.view.around(w.box, (0, 0, 0), (1, 1, 1))), w.view.level) for w in chosen
-        ]
-        _check_same_scale(chosen, blocks)
-        return Extractor.fit(
-            layout.features, self.images[0], blocks, self.settings.downsample, self.settings.volumetric
-        )
-
-    def _learner(self, lesson: Lesson) -> Learner:
-        features, settings, given = lesson.extractor.outputs, self.settings, None
-        if isinstance(self.source, Components):
-            given = self.source.projection
-        elif settings.reduction in ("mklt", "klt"):
-            given = reduce_stacks(lesson.context, lesson.extractor, settings.reduction).first(
-                settings.components or len(lesson.ids) + 1
-            )
-        return Learner(settings, features, len(lesson.ids), np.arange(len(features)), given)
-
-    def _model(self, lesson: Lesson, learner: Learner, features: Features, smoothing: float) -> Model:
-        refinement = self.settings.refinement(smoothing)
-        full, network = learner.adapted(lesson.samples, lesson.context, refinement)
-        projection = Projection(full.mean[learner.columns], full.matrix[learner.columns], full.eigenvalues)
-        known = {c.id: c for c in self.classes}
-        classes = tuple(known.get(c.id, c) for c in named_classes(lesson.ids))
-        return Model(replace(lesson.extractor, features=features), projection, network, refinement, classes)
-
-
-def _check_same_scale(windows: Sequence[Window], blocks: Sequence[np.ndarray]) -> None:
-    """Images of one type may differ as they like: that can be what sets their classes apart."""
-    types = {window.view.image.dtype for window in windows}
-    levels = [Levels.of([block for block in blocks if block.dtype.newbyteorder("=") == dtype]) for dtype in types]
-    for first, second in combinations(levels, 2):
-        if not first.admit(second):
-            raise InputError(
-                f"The training images have different intensity scales: {first.dtype} up to {first.high:.4g} and "
-                f"{second.dtype} up to {second.high:.4g}. Convert them to one scale."
-            )

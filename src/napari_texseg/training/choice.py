@@ -17,10 +17,13 @@ from .validation import Trial
 _LEVEL_HANDICAPS = {3: 1.0, 2: 1.1, 4: 1.1}
 _VOLUME_LEVEL_HANDICAPS = {2: 1.0, 1: 1.1}  # deeper pyramids need halos that dwarf a 3-D tile
 _INVARIANT_HANDICAP = 1.02
+_EXACT_HANDICAP = 1.4
 _UNSEEN_ERROR = 0.05  # added to held-out errors, since strokes avoid the hard places
 _SMOOTHINGS = (0.0, 2.0, 4.0, 7.0, 11.0)
 _TOLERANCE = 0.005
 _HARMLESS_CHANGE = 0.04
+_THIN_SHARE = 0.4
+PLAINLY_RIGHT, MAYBE_PLAIN = 0.02, 0.25  # held-out errors of brightness alone
 
 
 def candidates(settings: Settings, stride: int, volumetric: bool) -> dict[PyramidFeatures, float]:
@@ -37,7 +40,7 @@ def candidates(settings: Settings, stride: int, volumetric: bool) -> dict[Pyrami
 
 def restricted(learner: Learner, lesson: Lesson, features: Features) -> Learner:
     """The learner, on those of the lesson's features that a smaller pyramid has."""
-    position = {feature: column for column, feature in enumerate(learner.features)}
+    position = {feature: column for column, feature in enumerate(lesson.extractor.outputs)}
     wanted = replace(lesson.extractor, features=features).outputs
     return replace(learner, columns=np.array([position[feature] for feature in wanted]))
 
@@ -50,6 +53,20 @@ def choose_pyramid(lesson: Lesson, learner: Learner, handicaps: dict[PyramidFeat
     return options[best], trials[best]
 
 
+def choose_jitter(trial: Trial) -> Trial:
+    """Learn to ignore gain and light, unless brightness or contrast is what tells the classes apart."""
+    other = Trial(trial.lesson, replace(trial.learner, jitter=not trial.learner.jitter))
+    steady, exact = (trial, other) if trial.learner.jitter else (other, trial)
+    with_jitter, without = (t.error(t.probabilities) + _UNSEEN_ERROR for t in (steady, exact))
+    return exact if without * _EXACT_HANDICAP < with_jitter else steady
+
+
+def succeeds(trial: Trial, error: float) -> bool:
+    """Does every class do at least this well on held-out strokes?"""
+    confusion = trial.confusion(trial.probabilities)
+    return bool(np.all(np.diag(confusion) > (1 - error) * confusion.sum(axis=1)))
+
+
 def choose_smoothing(trial: Trial) -> float:
     """The most that does no harm: not to held-out strokes, nor by changing far more pixels than can be wrong."""
     errors = parallel(lambda sigma: trial.error(trial.refined(Refinement(sigma))), _SMOOTHINGS)
@@ -59,14 +76,18 @@ def choose_smoothing(trial: Trial) -> float:
 
 
 def too_coarse(trial: Trial) -> bool:
-    """Is a class about as thin as a cell? Then smoothing over one cell wipes out most of its strokes."""
-    extractor = trial.lesson.extractor
+    """Is a class about as thin as a cell? Then others outvote it in its cells, or a cell of smoothing wipes it out."""
+    extractor, samples = trial.lesson.extractor, trial.lesson.samples
     stride = extractor.features.stride
-    if stride <= (2 if extractor.aspect else 1) or not trial.classifiers:
+    if stride <= (2 if extractor.aspect else 1):
         return False
-    kept, smoothed = (np.diag(trial.confusion(trial.refined(Refinement(s)))) for s in (0.0, _THIN_SIGMA * stride))
+    cell = np.unique(samples.places, axis=0, return_inverse=True)[1].ravel()
+    outvoted = samples.weights <= np.bincount(cell, samples.weights)[cell] / 2
+    if np.any(
+        np.bincount(samples.classes, samples.weights * outvoted)
+        > _THIN_SHARE * np.bincount(samples.classes, samples.weights)
+    ):
+        return True
+    kept, smoothed = (np.diag(trial.confusion(trial.refined(Refinement(sigma)))) for sigma in (0.0, float(stride)))
     painted = trial.confusion(trial.probabilities).sum(axis=1)
-    return bool(np.any((kept > 0.5 * painted) & (smoothed < _THIN_SHARE * kept)))
-
-
-_THIN_SIGMA, _THIN_SHARE = 1.0, 0.5
+    return bool(np.any((kept > 0.7 * painted) & (smoothed < (1 - _THIN_SHARE) * kept)))

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiled import f32
-from ..features.planes import Feature, Planes, Response, projected
+from ..extractor import Extractor
+from ..features.planes import Planes, projected
 from ..features.refinement import Refinement
 from ..learning import reduction
 from ..learning.rbf import Network
@@ -17,10 +18,11 @@ from ..learning.scatter import Scatter, merged, within
 from ..settings import Settings
 from ..tiling import parallel
 from ..windows import Stack
+from .jitter import jittered
 from .samples import Samples
 
 _SHRINKAGE, _SPREAD, _SPARE_COMPONENTS = 0.3, 0.1, 10
-_CONTRAST_JITTER, _BRIGHTNESS_JITTER = 0.1, 8.0  # of the logarithm; in 255ths of the training range
+_NUISANCE = 0.5
 _PRIOR_POWER, _RAREST = 0.8, 0.01
 _GUESSES, _GUESS_WEIGHT, _GUESS_SHRINKAGE = 6000, 0.3, 0.1
 
@@ -31,11 +33,11 @@ class Classifier(NamedTuple):
 
     def on_samples(self, features: np.ndarray) -> np.ndarray:
         """Probabilities, classes first."""
-        return self.network.probabilities(self.projection(features).T.astype(f32))
+        return self.network.evaluate(self.projection(features).T.astype(f32))[:-1]
 
     def on_planes(self, planes: Planes) -> Planes:
         components = projected([planes], self.projection.matrix, self.projection.offset, planes.step)
-        return planes.holding(self.network.probabilities(components.values))
+        return planes.holding(self.network.evaluate(components.values)[:-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,17 +45,19 @@ class Learner:
     """Learns from `columns` of the features, or from the components of a reduction that is `given`."""
 
     settings: Settings
-    features: Sequence[Feature]
+    extractor: Extractor
     count: int  # of classes
     columns: np.ndarray
     given: Projection | None = None
+    jitter: bool = True
 
     def fit(self, samples: Samples, guesses: Samples | None = None) -> Classifier:
-        features, classes = samples.features[:, self.columns].astype(float), samples.classes
-        weights = _balanced(samples)
-        if self.settings.adapt:
-            features = np.stack([features, self._jittered(features)], axis=1).reshape(-1, features.shape[1])
-            classes, weights = classes.repeat(2), weights.repeat(2) / 2
+        features, classes, weights = (
+            samples.features[:, self.columns].astype(float),
+            samples.classes,
+            _balanced(samples),
+        )
+        shrinkage, varied = _SHRINKAGE, None
         if guesses and len(guesses.classes):
             # Interleaved, since the first samples seed the centres.
             order = np.argsort(
@@ -61,11 +65,19 @@ class Learner:
             )
             features = np.concatenate([features, guesses.features[:, self.columns]])[order]
             weights = np.r_[weights, _GUESS_WEIGHT * guesses.weights / guesses.weights.sum()][order]
-            classes = np.r_[classes, guesses.classes][order]
+            classes, shrinkage = np.r_[classes, guesses.classes][order], _GUESS_SHRINKAGE
             weights /= np.bincount(classes, weights)[classes]
-        projection = self._reduction(features, classes, weights, _GUESS_SHRINKAGE if guesses else _SHRINKAGE)
-        network = fit_network(projection(features), classes, weights, self.count, self.settings.network)
-        mean, matrix = np.zeros(len(self.features)), np.zeros((len(self.features), projection.matrix.shape[1]))
+        if self.jitter and self.settings.adapt:
+            outputs = self.extractor.outputs
+            varied = jittered(features, [outputs[column] for column in self.columns], self.extractor.intensity.black)
+        projection = self._reduction(features, classes, weights, shrinkage, varied)
+        components = projection(features)
+        if varied is not None:
+            components = np.stack([components, projection(varied)], axis=1).reshape(-1, components.shape[1])
+            classes, weights = classes.repeat(2), weights.repeat(2)
+        network = fit_network(components, classes, weights, self.count, self.settings.network)
+        size = len(self.extractor.outputs)
+        mean, matrix = np.zeros(size), np.zeros((size, projection.matrix.shape[1]))
         mean[self.columns], matrix[self.columns] = projection.mean, projection.matrix
         return Classifier(Projection(mean, matrix, projection.eigenvalues), network)
 
@@ -85,28 +97,26 @@ class Learner:
         return classifier._replace(network=replace(classifier.network, bias=np.log(prior)))
 
     def _reduction(
-        self, features: np.ndarray, classes: np.ndarray, weights: np.ndarray, shrinkage: float
+        self,
+        features: np.ndarray,
+        classes: np.ndarray,
+        weights: np.ndarray,
+        shrinkage: float,
+        varied: np.ndarray | None,
     ) -> Projection:
         first = self.given or reduction.identity(features.shape[1])
         if self.settings.reduction != "fisher":
             return first
         inputs = first(features) if self.given else features
         scatters = [Scatter.of(inputs[classes == c], weights[classes == c]) for c in np.unique(classes)]
-        second = reduction.fisher(scatters, shrinkage, _SPREAD)
+        nuisance = (
+            0.0
+            if varied is None
+            else _NUISANCE * first.matrix.T @ Scatter.of((varied - features)[:2000]).covariance @ first.matrix
+        )
+        second = reduction.fisher(scatters, shrinkage, _SPREAD, nuisance)
         second = second.first(self.settings.components or self.count - 1 + _SPARE_COMPONENTS)
         return Projection(weights @ features / weights.sum(), first.matrix @ second.matrix, second.eigenvalues)
-
-    def _jittered(self, features: np.ndarray) -> np.ndarray:
-        """The samples as if each channel had another contrast and brightness."""
-        used = [self.features[column] for column in self.columns]
-        channels, responses = [f.channel for f in used], np.array([f.response for f in used])
-        noise = np.random.default_rng(0).standard_normal((len(features), 2, self.features[-1].channel + 1))
-        contrast, brightness = _CONTRAST_JITTER * noise[:, 0, channels], _BRIGHTNESS_JITTER * noise[:, 1, channels]
-        return (
-            features * (1 + contrast * (responses == Response.LINEAR))
-            + contrast * (responses == Response.LOGARITHMIC)
-            + brightness * (responses == Response.BRIGHTNESS)
-        )
 
 
 def importance(samples: Samples, projection: Projection) -> np.ndarray:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from magicgui.widgets import ProgressBar, Table
 from napari.layers import Image as ImageLayer
+from qtpy.QtWidgets import QStyledItemDelegate
 
 from ...io.batch import Batch
 from ...measuring import Measurement
@@ -22,6 +23,7 @@ class Outputs:
         self.table, self.progress = Table(), ProgressBar(max=1000)
         self.table.read_only, self.table.max_height = True, 130
         self.table.native.verticalHeader().hide()
+        self.table.native.setItemDelegate(QStyledItemDelegate(self.table.native))  # show the texts as they are
         self.cancel = panel.button("Cancel", self._cancel, "Stop; nothing half-written is left.")
         self._csv = panel.button("Save table…", self._save_table, "As CSV, with a row for each class and time point.")
         self.buttons = row(

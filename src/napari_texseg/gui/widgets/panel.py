@@ -9,12 +9,13 @@ from magicgui.widgets import ComboBox, Container, Label, PushButton, Widget
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QFileDialog, QSizePolicy
+from qtpy.QtWidgets import QComboBox, QFileDialog, QScrollArea, QSizePolicy
 
 from ...errors import InputError
 from ..layers import KEY
 from ..workbench import Workbench
 
+_WIDTH = 320
 _workbenches: WeakValueDictionary[int, Workbench] = WeakValueDictionary()
 
 
@@ -61,9 +62,15 @@ class Panel(Container):
         """Called many times a second, on the viewer's thread."""
 
     def lay_out(self, *widgets: Widget) -> None:
-        self.extend(widgets)
-        self.native.layout().addStretch()
-        self.native.layout().setSpacing(4)
+        """In a column that scrolls, so that open sections never push the window off a small screen."""
+        self.column, area = _tight(Container(widgets=widgets, labels=False)), QScrollArea()
+        self.column.native.layout().addStretch()
+        area.setWidget(self.column.native)
+        area.setWidgetResizable(True)
+        area.setFrameShape(QScrollArea.Shape.NoFrame)
+        area.setMinimumWidth(_WIDTH)
+        self.native.layout().addWidget(area)
+        self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
     def chooser(self, label: str, kinds: Sequence[str], tooltip: str, optional: bool = False) -> ComboBox:
         def choices(_: Any) -> list[tuple[str, Layer]]:

@@ -9,14 +9,13 @@ from magicgui.widgets import CheckBox, ComboBox, FloatSlider, Label, SpinBox
 from napari.layers import Layer
 from qtpy.QtGui import QImage, QPixmap
 
-from ...classes import MAX_CLASSES
 from ...clustering import threshold_model
 from ...components import METHODS, Components
 from ...errors import InputError
 from ...learning.partition import threshold
 from ...model import Model
 from . import plots
-from .panel import Panel, folded, form, row
+from .panel import Panel, folded, form, kind_of, row
 
 
 class ReduceWidget(Panel):
@@ -34,8 +33,8 @@ class ReduceWidget(Panel):
         self.plot = Label()
         self.component = SpinBox(label="Component", min=1, max=1, tooltip="Whose histogram is shown.")
         self.cut = FloatSlider(label="Threshold", tooltip="Starts at the best cut through the histogram.")
-        self.n_classes = SpinBox(label="Classes", min=1, max=MAX_CLASSES, tooltip="How many textures there are.")
-        self.n_classes.native.setSpecialValueText("automatic")
+        counts = [("automatic", 0), *((str(count), count) for count in range(2, 33))]
+        self.n_classes = ComboBox(label="Classes", choices=counts, tooltip="How many textures there are.")
         self.reduce = self.button("Reduce", self._reduce, "Fit the reduction, and add its components as a layer.")
         self.to_labels = self.button(
             "Threshold to labels", self._threshold, "Two classes, either side of the threshold."
@@ -61,7 +60,14 @@ class ReduceWidget(Panel):
         self.method.changed.connect(lambda method: setattr(self.strokes, "visible", method == "fisher"))
         self.component.changed.connect(self._show_component)
         self.cut.changed.connect(self._redraw)
-        self.source.value = self.source.choices[-1] if self.source.choices else self.source.value
+        self._newest: Layer | None = None
+
+    def poll(self) -> None:
+        """A new feature layer is what the user means to reduce."""
+        newest = next((layer for layer in reversed(self.source.choices) if kind_of(layer) == "features"), None)
+        if newest is not self._newest and newest is not None:
+            self.source.value = newest
+        self._newest = newest
 
     def _reduce(self) -> None:
         layers, method = self.image_from(self.source), self.method.value
@@ -104,9 +110,7 @@ class ReduceWidget(Panel):
 
     def _cluster(self) -> None:
         layers = self.image_from(self.source)
-        self._segment(
-            layers, self.workbench.clustering(layers, self.n_classes.value if self.n_classes.value > 1 else None)
-        )
+        self._segment(layers, self.workbench.clustering(layers, self.n_classes.value or None))
 
     def _segment(self, layers: list[Layer], learn: Callable[[], Model]) -> None:
         prepare = self.workbench.segmentation(layers, "labels")

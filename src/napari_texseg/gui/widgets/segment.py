@@ -46,6 +46,7 @@ class SegmentWidget(Panel):
             "uncertainty": CheckBox(text="Uncertainty", tooltip="Bright where another stroke would help most."),
         }
         self.state, self.report, self._kept_names = text_label(), text_label(), text_label()
+        self.keep = self.button("Keep this image", self._keep, "Go on learning from it when you choose another image.")
         self.settings = SettingsForm()
         self.outputs = Outputs(self, partial(self.image_from, self.image), self.final_model)
         self.lay_out(
@@ -62,11 +63,7 @@ class SegmentWidget(Panel):
                 "Several images",
                 self._kept_names,
                 row(
-                    self.button(
-                        "Keep this image",
-                        self._keep,
-                        "Go on learning from these strokes when you choose another image.",
-                    ),
+                    self.keep,
                     self.button("Clear", partial(self._set_kept, []), "Learn from the chosen image alone."),
                 ),
             ),

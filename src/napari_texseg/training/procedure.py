@@ -1,0 +1,170 @@
+"""The steps of training: find the paint, gather samples, choose settings, fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from .. import paint
+from ..boxes import spread
+from ..classes import TextureClass, named_classes
+from ..components import Components, reduce_stacks
+from ..errors import InputError
+from ..extractor import Extractor, is_volumetric
+from ..features import Features, PyramidFeatures
+from ..features.intensity import Levels
+from ..image import ArrayLike, Image, aligned
+from ..learning.reduction import Projection
+from ..model import Model
+from ..paint import Window
+from ..report import Report
+from ..settings import Settings
+from ..stack import FeatureStack
+from ..threads import single_threaded_blas
+from ..windows import window_shape
+from . import choice
+from .learner import Learner, importance
+from .samples import FeatureCache, Lesson, gather
+from .validation import Trial
+
+_LEVEL_WINDOWS = 12  # how many painted windows set the grey levels
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    images: Sequence[Image]
+    labels: Sequence[ArrayLike]
+    settings: Settings
+    classes: Sequence[TextureClass] = ()  # names and colours, where known
+    source: FeatureStack | Components | None = None
+    cache: FeatureCache = field(default_factory=partial(FeatureCache, 0))
+
+    def run(self) -> Model:
+        with single_threaded_blas():
+            lesson = self._lesson(self.settings.stride or 4)
+            features, trial = self._plain(lesson) or self._textured(lesson)
+            trial = choice.choose_jitter(trial) if self.settings.adapt else trial
+            lesson, smoothing = trial.lesson, self.settings.smoothing
+            if smoothing is None:
+                smoothing = 0.0 if _is_plain(features) else choice.choose_smoothing(trial)
+            model = self._model(lesson, trial.learner, features, smoothing)
+            columns = trial.learner.columns
+            shares = importance(lesson.samples._replace(features=lesson.samples.features[:, columns]), model.projection)
+            confusion = trial.confusion(trial.refined(model.refinement))
+            return replace(model, report=Report(confusion, shares, trial.learner.jitter and self.settings.adapt))
+
+    def draft(self, earlier: Model | None) -> Model:
+        """A quick model with no validation. It repeats the choices of an earlier one, or takes the defaults."""
+        if earlier and _is_plain(earlier.extractor.features) and self.settings.levels is None:
+            return self._without_texture().draft(earlier)
+        with single_threaded_blas():
+            lesson = self._lesson(earlier.extractor.features.stride if earlier else self.settings.stride or 4, earlier)
+            learner = self._learner(lesson, jitter=earlier.report.jittered if earlier and earlier.report else True)
+            features = lesson.extractor.features
+            if self._chooses:
+                features = earlier.extractor.features if earlier else next(iter(self._candidates(features.stride)))
+                learner = choice.restricted(learner, lesson, features)
+            return self._model(lesson, learner, features, earlier.refinement.smoothing if earlier else 4.0)
+
+    @property
+    def _chooses(self) -> bool:
+        return not (self.source or self.settings.moments)
+
+    def _candidates(self, stride: int) -> dict[PyramidFeatures, float]:
+        volumetric = is_volumetric(self.images[0], self.settings.downsample, self.settings.volumetric)
+        return choice.candidates(self.settings, stride, volumetric)
+
+    def _without_texture(self) -> "Training":
+        return replace(self, settings=replace(self.settings, levels=0, oriented=False))
+
+    def _plain(self, lesson: Lesson) -> tuple[Features, Trial] | None:
+        """Where brightness alone separates the classes, texture would only blur their outlines."""
+        if not self._chooses or self.settings.levels is not None or self.settings.reduction != "fisher":
+            return None
+        features = PyramidFeatures(0, False, lesson.extractor.features.stride)
+        if not choice.succeeds(
+            Trial(lesson, choice.restricted(self._learner(lesson, jitter=False), lesson, features)), choice.MAYBE_PLAIN
+        ):
+            return None
+        for stride in [self.settings.stride] if self.settings.stride else (1, 2, 4):
+            lesson = self._without_texture()._lesson(stride)
+            if choice.succeeds(trial := Trial(lesson, self._learner(lesson, jitter=False)), choice.PLAINLY_RIGHT):
+                return lesson.extractor.features, trial
+        return None
+
+    def _textured(self, lesson: Lesson) -> tuple[Features, Trial]:
+        if not self._chooses:
+            return lesson.extractor.features, Trial(lesson, self._learner(lesson))
+        stride = lesson.extractor.features.stride
+        features, trial = choice.choose_pyramid(lesson, self._learner(lesson), self._candidates(stride))
+        if not self.settings.stride and choice.too_coarse(trial):
+            return self._textured(self._lesson(stride // 2))
+        return features, trial
+
+    def _lesson(self, stride: int, earlier: Model | None = None) -> Lesson:
+        options = self._candidates(stride)
+        widest = PyramidFeatures(max(o.levels for o in options), any(o.oriented for o in options), stride)
+        geometry = self.settings.downsample, self.settings.volumetric
+        stack = self.source or FeatureStack(self.images[0], self.settings.moments or widest, *geometry)
+        windows = self._windows(stack.layout)
+        ids = paint.class_ids(windows)
+        if self.source:
+            extractor = self.source.extractor
+        elif earlier:
+            extractor = replace(earlier.extractor, features=stack.layout.features)
+        else:
+            extractor = self._extractor(stack.layout, windows)
+        return gather(extractor, paint.capped(windows, ids), ids, self.cache)
+
+    def _windows(self, layout: Extractor) -> list[Window]:
+        windows = []
+        for index, (image, labels) in enumerate(zip(self.images, self.labels, strict=True)):
+            view = layout.view(image)
+            windows += paint.painted_windows(index, view, aligned(labels, image, "labels"), window_shape(layout, view))
+        return windows
+
+    def _extractor(self, layout: Extractor, windows: Sequence[Window]) -> Extractor:
+        chosen = spread(windows, _LEVEL_WINDOWS)
+        blocks = [
+            w.view.image.read(w.view.source(w.view.around(w.box, (0, 0, 0), (1, 1, 1))), w.view.level) for w in chosen
+        ]
+        _check_same_scale(chosen, blocks)
+        return Extractor.fit(
+            layout.features, self.images[0], blocks, self.settings.downsample, self.settings.volumetric
+        )
+
+    def _learner(self, lesson: Lesson, jitter: bool = True) -> Learner:
+        features, settings, given = lesson.extractor.outputs, self.settings, None
+        if isinstance(self.source, Components):
+            given = self.source.projection
+        elif settings.reduction in ("mklt", "klt"):
+            given = reduce_stacks(lesson.context, lesson.extractor, settings.reduction).first(
+                settings.components or len(lesson.ids) + 1
+            )
+        return Learner(settings, lesson.extractor, len(lesson.ids), np.arange(len(features)), given, jitter)
+
+    def _model(self, lesson: Lesson, learner: Learner, features: Features, smoothing: float) -> Model:
+        refinement = self.settings.refinement(smoothing)
+        full, network = learner.adapted(lesson.samples, lesson.context, refinement)
+        projection = Projection(full.mean[learner.columns], full.matrix[learner.columns], full.eigenvalues)
+        known = {c.id: c for c in self.classes}
+        classes = tuple(known.get(c.id, c) for c in named_classes(lesson.ids))
+        return Model(replace(lesson.extractor, features=features), projection, network, refinement, classes)
+
+
+def _is_plain(features: Features) -> bool:
+    return isinstance(features, PyramidFeatures) and features.levels == 0
+
+
+def _check_same_scale(windows: Sequence[Window], blocks: Sequence[np.ndarray]) -> None:
+    """Images of one type may differ as they like: that can be what sets their classes apart."""
+    types = {window.view.image.dtype for window in windows}
+    levels = [Levels.of([block for block in blocks if block.dtype.newbyteorder("=") == dtype]) for dtype in types]
+    for first, second in combinations(levels, 2):
+        if not first.admit(second):
+            raise InputError(
+                f"The training images have different intensity scales: {first.dtype} up to {first.high:.4g} and "
+                f"{second.dtype} up to {second.high:.4g}. Convert them to one scale."
+            )

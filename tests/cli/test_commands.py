@@ -1,0 +1,116 @@
+import csv
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from click.testing import CliRunner
+from PIL import Image
+from scenes import matched_error
+
+import napari_texseg as ts
+from napari_texseg.cli import main
+from napari_texseg.strokes import Sheet, Strokes
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch, scene, model):
+    monkeypatch.chdir(tmp_path)
+    for name, array in zip(("image", "truth", "strokes"), scene, strict=True):
+        tifffile.imwrite(f"{name}.tif", array)
+    model.save("m.texseg")
+
+
+def texseg(line, status=0):
+    result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+def test_train_segment_measure_equals_the_library(model, scene):
+    assert "held-out" in texseg("train -i image.tif -l strokes.tif --name 1=fine --pixel-size 0.5 -o new.texseg")
+    texseg("segment new.texseg image.tif --pixel-size 0.5 -o out.png --also overlay --also probabilities")
+    np.testing.assert_array_equal(Image.open("out.png"), model.predict(scene[0]))
+    assert tifffile.imread("out-probabilities.ome.tif").shape == (3, 200, 300)
+    texseg("measure out.png -r truth.tif -o t.csv")
+    first = next(csv.DictReader(Path("t.csv").read_text("utf-8-sig").splitlines()))
+    assert (first["name"], float(first["area_um2"])) == ("fine", np.sum(model.predict(scene[0]) == 1) / 4)
+    assert json.loads(texseg("info out.png --json"))["pixel_size_um"] == {"Y": 0.5, "X": 0.5}
+    assert json.loads(texseg("info new.texseg --json"))["classes"][0]["name"] == "fine"
+
+
+def test_cluster_and_features(scene):
+    texseg("cluster image.tif -k 3 -o c.texseg")
+    assert matched_error(ts.Model.load("c.texseg").predict(scene[0]), scene[1]) < 0.05
+    texseg("features image.tif --preset xiao --set order=3 --set bank=geometric -o f.ome.tif")
+    assert ts.open_image("f.ome.tif").channel_names[-1] == "geometric x0 y3"
+    assert "beta" in texseg("features image.tif --preset unser --reduce fisher -l truth.tif -o r.ome.zarr")
+    assert ts.open_image("r.ome.zarr").shape == (2, 200, 300)
+
+
+def test_training_from_a_strokes_file_whose_image_moved_with_it(model, scene):
+    Strokes((Sheet.of(scene[2], "image", "gone/image.tif"),), model.classes, ts.Settings(smoothing=3)).save("a.strokes")
+    texseg("train -l a.strokes -o s.texseg")
+    trained = ts.Model.load("s.texseg")
+    assert (trained.classes, trained.refinement.smoothing) == (model.classes, 3)
+
+
+def test_one_bad_file_does_not_stop_the_rest_and_equal_names_stay_apart(scene):
+    for folder in ("a", "b"):
+        Path(folder).mkdir()
+        Image.fromarray(scene[0]).save(f"{folder}/x.png")
+    Path("a/bad.tif").write_text("not an image")
+    assert "bad.tif" in texseg("segment m.texseg a b image.tif -o out", status=1)
+    assert sorted(p.name.removesuffix("-labels.ome.tif") for p in Path("out").iterdir()) == [
+        "a_x_png",
+        "b_x_png",
+        "image",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("train -i image.tif -l blank.tif -o new", "no strokes"),
+        ("train -i image.tif -l one.tif -o new", "Only one class"),
+        ("train -i image.tif -l small.tif -o new", "shape"),
+        ("train -i image.tif -i image.tif -l strokes.tif -o new", "2 image"),
+        ("train -i image.tif -l strokes.tif -o strokes.tif --overwrite", "an input"),
+        ("train -i image.tif -l strokes.tif -o m.texseg", "exists"),
+        ("train -i image.tif -l strokes.tif -o no/folder/new", "no folder"),
+        ("train -i image.tif -l strokes.tif -o new --set smoothing=much", "smoothing"),
+        ("train -i image.tif -l strokes.tif -o new --set colour=red", "setting"),
+        ("segment m.texseg rgb.tif -o new.tif", "channel"),
+        ("segment m.texseg deep.tif -o new.zarr", "--gain"),
+        ("segment cut.texseg image.tif -o new.tif", "damaged"),
+        ("segment m.texseg missing.tif -o new.tif", "no file"),
+        ("segment m.texseg image.tif -o new.bmp", ".ome.tif"),
+        ("segment m.texseg image.tif truth.tif -o new.tif", "folder"),
+        ("segment m.texseg image.tif -o image.tif/out", "Cannot write"),
+        ("segment m.texseg image.tif -o new.tif --pixel-size 0,5", "decimal points"),
+        ("info cut.texseg", "damaged"),
+    ],
+)
+def test_bad_input_names_the_cause_and_leaves_nothing(scene, line, cause):
+    image, _, strokes = scene
+    arrays = {
+        "blank": 0 * image,
+        "one": strokes & 1,
+        "small": strokes[1:],
+        "rgb": np.dstack([image] * 3),
+        "deep": image * np.uint16(257),
+    }
+    for name, array in arrays.items():
+        tifffile.imwrite(f"{name}.tif", array)
+    Path("cut.texseg").write_bytes(Path("m.texseg").read_bytes()[:900])
+    before = set(Path().iterdir())
+    assert cause in texseg(line, status=1)
+    assert set(Path().iterdir()) == before
+
+
+def test_demo():
+    printed = texseg("demo --no-viewer -o d")
+    assert float(printed.split("truth: ")[1].split("%")[0]) < 4
+    assert Image.open("d/demo-overlay.png").size == (512, 512)

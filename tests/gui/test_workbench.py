@@ -1,0 +1,214 @@
+"""The workbench on a ViewerModel, with no Qt."""
+
+import threading
+
+import dask.array as da
+import numpy as np
+import pytest
+import tifffile
+from napari.components import ViewerModel
+from scenes import Recorded, error
+
+import napari_texseg as ts
+from napari_texseg.gui import Workbench, live
+from napari_texseg.gui.pages import drawing
+
+
+@pytest.fixture
+def bench():
+    bench = Workbench(ViewerModel())
+    bench.on_error = lambda error: pytest.fail(repr(error))
+    yield bench
+    bench.close()
+    assert not [thread for thread in threading.enumerate() if "texseg" in thread.name]
+
+
+@pytest.fixture
+def layers(bench, scene):
+    placement = {"scale": (0.5, 0.5), "translate": (7, -3), "units": "um", "axis_labels": ("y", "x")}
+    return bench.viewer.add_image(scene[0], name="image", **placement), bench.viewer.add_labels(
+        scene[2].copy(), **placement
+    )
+
+
+def huge_layer(bench, tile):
+    levels = [Recorded(tile, (100_000 >> i,) * 2) for i in range(8)]
+    layer = bench.viewer.add_image(levels, multiscale=True, contrast_limits=(0, 255), name="slide")
+    look_at(bench, 50_000, 60_000)
+    return layer, levels[0]
+
+
+def look_at(bench, y, x, zoom=1):
+    camera = bench.viewer.scene.camera
+    camera.center, camera.zoom = (0, y, x), zoom
+    bench.poll()
+
+
+def test_the_viewer_gives_the_librarys_labels_in_the_images_place(bench, layers, model, scene):
+    image, _ = layers
+    result = bench.segment(image, bench.train(*layers))
+    np.testing.assert_array_equal(result.data, model.predict(scene[0]))
+    for name in ("scale", "translate", "units", "axis_labels"):
+        assert list(getattr(result, name)) == list(getattr(image, name))
+    assert bench.segment(image, model) is result
+    assert bench.measure(image, model).rows[0]["area_um2"] == np.sum(result.data == 1) / 4
+
+
+def test_a_corrected_segmentation_is_not_overwritten(bench, layers, model):
+    first = bench.segment(layers[0], model)
+    first.paint((20, 20), 3)
+    assert bench.segment(layers[0], model) is not first
+    assert first.data[20, 20] == 3
+
+
+def test_strokes_are_paired_through_transforms(bench, layers, scene):
+    coarse = np.pad(scene[2][::2, ::2], [(5, 0), (0, 0)])
+    labels = bench.viewer.add_labels(coarse, scale=(1000, 1000), translate=(2250, -2750), units="nm")
+    np.testing.assert_array_equal(
+        bench.sources.strokes(layers[0], labels)(), scene[2][::2, ::2].repeat(2, 0).repeat(2, 1)
+    )
+
+
+def test_layers_form_a_dataflow(bench, layers, scene):
+    features = bench.add_features(layers[0], "unser")
+    stack = ts.compute_features(scene[0], "unser")
+    np.testing.assert_allclose(features.data[:], stack, atol=1e-5)
+    bench.viewer.dims.set_point(0, 2)
+    bench.wait()
+    assert bench.viewer.dims.axis_labels[0] == stack.names[2]
+    assert (
+        stack[2].min()
+        < features.contrast_limits[0]
+        < np.median(stack[2])
+        < features.contrast_limits[1]
+        < stack[2].max()
+    )
+    components = bench.add_components(features)
+    np.testing.assert_allclose(components.data[1], ts.reduce_features(stack)[1], atol=1e-4)
+    assert (
+        np.corrcoef(bench.add_false_colour(components).data[:, :, 0].ravel(), components.data[0].ravel())[0, 1] > 0.95
+    )
+    trained = bench.train(components, layers[1])
+    assert trained.extractor.features == stack.features
+    assert error(bench.segment(components, trained).data, scene[1]) < 0.1
+    assert bench.add_components(features, "fisher", layers[1]).data.shape == (2, 200, 300)
+
+
+@pytest.mark.parametrize("kind", ["rgb", "split", "series"])
+def test_colour_split_channels_and_series(bench, scene, kind):
+    planes = np.stack([scene[0], scene[0][::-1], 255 - scene[0]])
+    pixels, axes, options = {
+        "rgb": (np.moveaxis(planes, 0, 2), "YXS", {"rgb": True}),
+        "split": (planes, "CYX", {"channel_axis": 0}),
+        "series": (np.stack([planes] * 2), "TZYX", {"scale": (1, 5, 1, 1)}),
+    }[kind]
+    bench.viewer.add_image(pixels, **options)
+    image = bench.channels(bench.viewer.layers[-1])
+    strokes = bench.add_strokes(image)
+    strokes.data[(1, 0) if kind == "series" else ()] = scene[2]
+    expected = ts.train(pixels, strokes.data, axes=axes)
+    np.testing.assert_array_equal(
+        bench.segment(image, bench.train(image, strokes)).data, expected.predict(pixels, axes=axes)
+    )
+    np.testing.assert_allclose(
+        bench.segment(image, expected, "probabilities").data[:], expected.predict_proba(pixels, axes=axes), atol=1e-6
+    )
+
+
+def test_a_huge_result_computes_only_the_view_and_never_gives_placeholders_away(bench, model, scene):
+    image, source = huge_layer(bench, scene[0])
+    result = bench.segment(image, model)
+    here, elsewhere = np.s_[49_900:50_100, 59_900:60_100], np.s_[100:200, 100:400]
+    with drawing():
+        assert not result.data[0][here].any()
+    assert source.pixels_read == 0
+    bench.wait()
+    assert 0 < source.pixels_read < 2e7
+    truth = model.predict(Recorded(scene[0], source.shape))
+    with drawing():
+        assert not result.data[0][elsewhere].any()
+        assert not np.asarray(result.data[0]).strides[0]  # a request for the whole plane costs no memory
+        coarse = result.data[-1][:, :]
+    np.testing.assert_array_equal(coarse[390, 468], truth[390 * 128, 468 * 128])
+    np.testing.assert_array_equal(result.data[0][elsewhere], truth[elsewhere])
+    np.testing.assert_array_equal(result.data[1][50:100, 50:200], truth[elsewhere][::2, ::2])
+
+
+def test_a_new_model_never_shows_the_old_ones_tiles(bench, model, scene):
+    image = bench.viewer.add_image(da.from_array(scene[0], 100))
+    result = bench.segment(image, model)
+    bench.wait()
+    other = ts.train(scene[0], (4 - scene[2]) % 4)
+    assert bench.segment(image, other) is result
+    assert bench.filling
+    bench.wait()
+    with drawing():
+        np.testing.assert_array_equal(result.data, other.predict(scene[0]))
+
+
+def test_painting_anywhere_on_a_huge_image(bench, scene, tmp_path):
+    image, _ = huge_layer(bench, scene[0])
+    strokes = bench.add_strokes(image)
+    places = [(10, 99_990, 1), (50_000, 60_000, 1), (70_000, 20_000, 0.02)]
+    for label, (y, x, zoom) in enumerate(places, start=1):
+        look_at(bench, y, x, zoom)
+        strokes.paint(strokes.world_to_data((y, x)), label)
+        assert strokes.data.size <= 2048**2
+    look_at(bench, 50_000, 60_000)
+    strokes.undo()
+    assert strokes.data[tuple(np.round(strokes.world_to_data((50_000, 60_000))).astype(int))] == 2
+    bench.save_strokes(tmp_path / "a.strokes", [(image, strokes)])
+    ((_, again),), saved = bench.load_strokes(tmp_path / "a.strokes")
+    for label, (y, x, _) in enumerate(places, start=1):
+        assert saved.sheets[0].labels[y : y + 1, x : x + 1] == label
+    np.testing.assert_array_equal(again.data, strokes.data)
+
+
+def test_strokes_come_back_after_the_image_moved(bench, scene, tmp_path):
+    (tmp_path / "old").mkdir()
+    tifffile.imwrite(
+        tmp_path / "old/a.ome.tif",
+        np.stack([scene[0]] * 2),
+        metadata={"axes": "CYX", "PhysicalSizeX": 2, "PhysicalSizeY": 2},
+    )
+    image = bench.viewer.open(tmp_path / "old/a.ome.tif", plugin="napari-texseg")
+    assert isinstance(image[0].data, da.Array)
+    assert (list(image[0].scale), bench.channels(image[1])) == ([2, 2], image)
+    strokes = bench.add_strokes(image)
+    strokes.data[:] = scene[2]
+    bench.save_strokes(tmp_path / "old/a.strokes", [(image, strokes)], {2: "wide"}, "xiao")
+    (tmp_path / "old").rename(tmp_path / "new")
+    ((_, again),), saved = Workbench(ViewerModel()).load_strokes(tmp_path / "new/a.strokes")
+    np.testing.assert_array_equal(again.data, scene[2])
+    assert (saved.classes[1].name, saved.settings) == ("wide", ts.PRESETS["xiao"])
+
+
+def test_a_live_session_follows_paint_erase_and_undo(bench, layers, model, scene, monkeypatch):
+    monkeypatch.setattr(live, "PAUSE_SECONDS", 0)
+    session, (image, strokes) = live.Session(bench), layers
+    session.watch([layers])
+    for action, ids in [
+        (lambda: None, (1, 2, 3)),
+        (lambda: strokes.paint((100, 20), 7), (1, 2, 3, 7)),
+        (lambda: strokes.fill((100, 20), 0), (1, 2, 3)),
+        (strokes.undo, (1, 2, 3, 7)),
+        (strokes.undo, (1, 2, 3)),
+    ]:
+        action()
+        session.wait()
+        assert (session.model.class_ids, session.final) == (ids, True)
+    np.testing.assert_array_equal(bench.results.find([image], "labels").data, model.predict(scene[0]))
+    strokes.data = 0 * strokes.data
+    session.wait()
+    assert "no strokes" in str(session.problem)
+
+
+def test_removing_layers_mid_computation_is_safe(bench, layers, model, scene):
+    session = live.Session(bench)
+    session.watch([layers])
+    image, _ = huge_layer(bench, scene[0])
+    bench.segment(image, model)
+    look_at(bench, 50_000, 50_000, 0.01)
+    bench.viewer.layers.clear()
+    session.wait()
+    assert not bench.viewer.layers
