@@ -46,7 +46,6 @@ def _paintable(case: Case) -> np.ndarray:
 
 
 STYLES = {
-    "given": lambda case, seed: case.strokes,
     "anew": lambda case, seed: wandering(case, 5, 1, seed),
     "thin": lambda case, seed: wandering(case, 1, 1, seed + 100),
     "thick": lambda case, seed: wandering(case, 15, 1, seed + 200),

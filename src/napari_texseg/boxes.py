@@ -1,15 +1,12 @@
 """Boxes: one slice along each of position, time, Z, Y and X."""
 
 from collections.abc import Sequence
-from itertools import pairwise, product
+from itertools import product
 from math import prod
-from typing import TypeVar
 
 import numpy as np
 
 from .image import Box, Image
-
-Item = TypeVar("Item")
 
 
 def whole(shape: Sequence[int]) -> Box:
@@ -24,17 +21,17 @@ def relative(box: Box, outer: Box) -> Box:
     return tuple(slice(s.start - o.start, s.stop - o.start) for s, o in zip(box, outer, strict=True))
 
 
-def cuts(size: int, step: int) -> list[int]:
-    return [*range(0, size, step), size]
+def common(first: Box, second: Box) -> Box:
+    return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True))
 
 
 def tiles(shape: Sequence[int], tile: Sequence[int]) -> list[Box]:
-    return list(product(*([slice(*ends) for ends in pairwise(cuts(n, t))] for n, t in zip(shape, tile, strict=True))))
+    return tiles_touching(whole(shape), shape, tile)
 
 
-def spread(items: Sequence[Item], count: int) -> list[Item]:
-    """At most `count` items, evenly from first to last."""
-    return [items[i] for i in np.unique(np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int))]
+def tiles_touching(box: Box, shape: Sequence[int], tile: Sequence[int]) -> list[Box]:
+    along = zip(box, shape, tile, strict=True)
+    return list(product(*([slice(c, min(c + t, n)) for c in range(s.start // t * t, s.stop, t)] for s, n, t in along)))
 
 
 def spread_tiles(shape: Sequence[int], tile: Sequence[int], count: int) -> list[Box]:

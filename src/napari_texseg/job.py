@@ -17,7 +17,7 @@ from .features.planes import Planes, Triple
 from .image import ArrayLike, Box, Image, aligned
 from .view import View
 
-_TILE_BYTES = 128 * 2**20
+_TILE_BYTES = 192 * 2**20
 _LARGEST_EDGE, _SMALLEST_EDGE = 2048, 256
 
 
@@ -97,12 +97,18 @@ class Job:
         if self.head.layout.aspect:
             edge = edge or _power_of_two(max(4 * self.halo[2] * scale, _SMALLEST_EDGE))
             return (1, 1, max(edge // 2, 1), edge, edge)
-        edge = edge or _power_of_two(
-            max(min(pixels**0.5, _LARGEST_EDGE * scale), _SMALLEST_EDGE, 2 * self.halo[2] * scale)
+        shortest = max(_SMALLEST_EDGE, 2 * self.halo[2] * scale)
+        rows, columns = (
+            edge or _power_of_two(max(min(side, _LARGEST_EDGE * scale), shortest))
+            for side in (pixels**0.5, (2 * pixels) ** 0.5)
         )
+        while (
+            getattr(self.image.arrays[self.view.level], "in_strips", False) and columns < width and rows >= 2 * shortest
+        ):
+            rows, columns = rows // 2, columns * 2
         # Small frames go through together, which spreads the cost of each call.
-        frames = max(int(min(pixels, edge**2) / 4 // (height * width)), 1)
-        return (1, min(max(frames // depth, 1), times), min(frames, depth), edge, edge)
+        frames = max(int(min(pixels, rows * columns) / 4 // (height * width)), 1)
+        return (1, min(max(frames // depth, 1), times), min(frames, depth), rows, columns)
 
     def check_levels(self) -> None:
         """Refuse an image on plainly another intensity scale. This reads a few small blocks, once."""

@@ -95,7 +95,7 @@ class Model:
         extractor, levels = self.extractor, self.extractor.intensity.levels
         size = extractor.spacing[2]
         lines = [
-            "Classes: " + ", ".join(f"{c.id} = {c.name}" for c in self.classes),
+            "Classes: " + ", ".join(f"{c.name} ({c.id})" for c in self.classes),
             f"Input: {extractor.channels} channel(s), {levels.dtype} from {levels.low:.4g} to {levels.high:.4g}, "
             + (f"{size:.4g} µm pixels" if size else "no pixel size")
             + (", 3-D" if extractor.aspect else ""),
@@ -156,4 +156,8 @@ def _uncertainty(cells: Planes, centres: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _in_words(settings: Any) -> str:
-    return ", ".join(f"{key} {value}" for key, value in asdict(settings).items() if key != "kind")
+    return ", ".join(
+        f"{key} {value}"
+        for key, value in asdict(settings).items()
+        if key != "kind" and (value != 0 or key in ("levels", "oriented", "smoothing"))
+    )

@@ -1,13 +1,13 @@
 """Finding the windows that have paint on them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from hashlib import blake2b
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from .boxes import relative, shape_of, spread, tiles
+from .boxes import common, relative, tiles, tiles_touching
 from .classes import MAX_CLASSES, checked_ids
 from .errors import InputError
 from .image import GRID, Box, Image
@@ -28,6 +28,10 @@ class Window(NamedTuple):
     ids: tuple[int, ...]
     digest: bytes  # of the paint
 
+    @property
+    def corner(self) -> tuple[int, ...]:
+        return self.source, *(span.start for span in self.box)
+
     def cells(self, stack: Stack) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The painted cells of the window's stack that hold data: flat index, id, and number of painted pixels."""
         block = checked_ids(self.labels.read(self.box))[0, 0, 0]
@@ -45,31 +49,38 @@ class Window(NamedTuple):
 
 
 def painted_windows(source: int, view: View, labels: Image, shape: Sequence[int]) -> list[Window]:
-    def scan(outer: Box) -> list[Window]:
-        block = checked_ids(labels.read(outer))[0]
-        windows = []
-        for inner in tiles(shape_of(outer), shape) if block.any() else []:
-            where = np.flatnonzero(block[inner] != 0)
-            if len(where):
-                ids = block[inner].ravel()[where]
-                box = relative(inner, tuple(slice(-s.start, None) for s in outer))
-                digest = blake2b(where[:: len(where) // 50_000 + 1].tobytes() + ids.tobytes()).digest()
+    grid = labels.grid()
+
+    def scan(region: Box) -> list[Window]:
+        block, windows = checked_ids(labels.read(region))[0], []
+        for box in tiles_touching(region, grid, shape) if block.any() else []:
+            part = block[relative(common(box, region), region)]
+            if len(where := np.flatnonzero(part != 0)):
+                ids = part.ravel()[where]
+                digest = blake2b(repr(common(box, region)).encode() + where.tobytes() + ids.tobytes()).digest()
                 windows.append(Window(source, view, labels, box, tuple(np.unique(ids).tolist()), digest))
         return windows
 
-    return [window for found in parallel(scan, _regions(labels, shape)) for window in found]
+    if isinstance(labels.arrays[0], SparseLabels):
+        return [window for region in _painted_regions(labels, shape) for window in scan(region)]
+    regions = tiles(grid, (*shape[:3], *(n * max(_SCAN_EDGE // shape[2] // n, 1) for n in shape[3:])))
+    return [window for found in parallel(scan, regions) for window in found]
 
 
-def _regions(labels: Image, shape: Sequence[int]) -> list[Box]:
-    """Boxes of whole windows, outside which there is no paint."""
-    grid, array = labels.grid(), labels.arrays[0]
-    if not isinstance(array, SparseLabels):
-        return tiles(grid, (*shape[:3], *(n * max(_SCAN_EDGE // shape[2] // n, 1) for n in shape[3:])))
-    corners: set[tuple[int, ...]] = set()
-    for index in array.painted():
-        spans = [index[labels.roles.index(axis)] if axis in labels.roles else slice(0, 1) for axis in GRID]
-        corners.update(product(*(range(s.start // n * n, s.stop, n) for s, n in zip(spans, shape, strict=True))))
-    return [tuple(slice(c, min(c + n, g)) for c, n, g in zip(at, shape, grid, strict=True)) for at in sorted(corners)]
+def _painted_regions(labels: Image, shape: Sequence[int]) -> list[Box]:
+    """Of each window that has patches of sparse labels, the part that they cover."""
+    parts: dict[tuple[int, ...], list[Box]] = {}
+    roles, grid = labels.roles, labels.grid()
+    for index in labels.arrays[0].painted():
+        patch = tuple(index[roles.index(axis)] if axis in roles else slice(0, 1) for axis in GRID)
+        for window in tiles_touching(patch, grid, shape):
+            parts.setdefault(tuple(s.start for s in window), []).append(common(patch, window))
+    return [
+        tuple(
+            slice(min(s.start for s in spans), max(s.stop for s in spans)) for spans in zip(*parts[corner], strict=True)
+        )
+        for corner in sorted(parts)
+    ]
 
 
 def class_ids(windows: Sequence[Window]) -> list[int]:
@@ -89,9 +100,20 @@ def class_ids(windows: Sequence[Window]) -> list[int]:
     return ids
 
 
+def steady_sample(windows: Sequence[Window], count: int) -> list[int]:
+    """The numbers of a few windows, from each image in turn. New paint seldom changes which, so caches stay warm."""
+    turns: Counter[int] = Counter()
+    ranked: list[tuple[int, int, int]] = []
+    for number in sorted(range(len(windows)), key=lambda n: blake2b(repr(windows[n].corner).encode()).digest()):
+        turns[windows[number].source] += 1
+        ranked.append((turns[windows[number].source], len(ranked), number))
+    return [number for *_, number in sorted(ranked)[:count]]
+
+
 def capped(windows: Sequence[Window], ids: Sequence[int]) -> list[Window]:
     """All windows or, of very many, a spread for each class."""
     if len(windows) <= MAX_WINDOWS:
         return list(windows)
-    holders = ([n for n, window in enumerate(windows) if i in window.ids] for i in ids)
-    return [windows[n] for n in sorted({n for own in holders for n in spread(own, max(MAX_WINDOWS // len(ids), 2))})]
+    holders = ([window for window in windows if i in window.ids] for i in ids)
+    kept = {own[n].corner for own in holders for n in steady_sample(own, max(MAX_WINDOWS // len(ids), 2))}
+    return [window for window in windows if window.corner in kept]

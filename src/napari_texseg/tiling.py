@@ -15,7 +15,7 @@ import dask.system
 import dask.threaded
 import numpy as np
 
-from .boxes import cuts, relative, tiles
+from .boxes import relative, tiles
 from .image import GRID, ArrayLike, Box, arranged
 from .job import Job
 from .memory import POOL, Pool
@@ -126,7 +126,7 @@ class _Block:
 def _edges(size: int, tile: int, depth: int, factor: float) -> list[int]:
     """map_overlap needs every chunk to be at least as long as the overlap."""
     least = ceil((depth + 2) * factor) if depth else 1
-    edges = cuts(size, max(tile, least))
+    edges = [*range(0, size, max(tile, least)), size]
     return [*edges[:-2], size] if len(edges) > 2 and size - edges[-2] < least else edges
 
 

@@ -25,6 +25,10 @@ class Stack(NamedTuple):
     core: tuple[slice, ...]  # the box's own cells; the rest is margin
     valid: np.ndarray  # which cells hold data
 
+    @property
+    def nbytes(self) -> int:
+        return self.planes.values.nbytes
+
     def rows(self, values: np.ndarray | None = None) -> np.ndarray:
         """Samples x features, of the planes or of other values on the same cells."""
         values = (self.planes.values if values is None else values)[(slice(None), *self.core)]

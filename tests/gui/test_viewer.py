@@ -24,11 +24,14 @@ def driving():
 
 
 @pytest.fixture
-def viewer(qtbot):
+def viewer(monkeypatch):
+    uncaught = []
+    monkeypatch.setattr(sys, "excepthook", lambda *error: uncaught.append(error))
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
     yield viewer
     viewer.close()
+    assert not uncaught
     assert not [thread for thread in threading.enumerate() if "texseg" in thread.name]
 
 

@@ -212,3 +212,14 @@ def test_removing_layers_mid_computation_is_safe(bench, layers, model, scene):
     bench.viewer.layers.clear()
     session.wait()
     assert not bench.viewer.layers
+
+
+def test_filling_a_whole_slide_is_taken_back(bench, scene):
+    errors, strokes = [], bench.add_strokes(huge_layer(bench, scene[0])[0])
+    bench.on_error = errors.append
+    look_at(bench, 50_000, 50_000, 0.005)
+    strokes.fill((5, 5), 1)
+    look_at(bench, 50_000, 50_000)
+    assert "too much" in str(errors[0])
+    assert not strokes.data.any()
+    assert strokes.brush_size == 10

@@ -1,6 +1,7 @@
 """Burt's Gaussian cascade in half octaves: level n > 0 has a variance of 2^(n - 1) cells."""
 
-from functools import reduce
+from functools import cache, reduce
+from itertools import pairwise
 from math import log2
 
 import numpy as np
@@ -22,9 +23,10 @@ def increment(level: int) -> np.ndarray:
     return weights
 
 
-def window(level: int) -> np.ndarray:
-    """The one kernel that equals the cascade from level 0."""
-    return reduce(np.convolve, map(increment, range(level + 1)), IDENTITY)
+@cache
+def window(level: int, start: int = 0) -> np.ndarray:
+    """The one kernel that equals the cascade from `start` to this level."""
+    return reduce(np.convolve, map(increment, range(start + 1, level + 1)), IDENTITY)
 
 
 def lag(planes: Planes) -> int:
@@ -33,6 +35,8 @@ def lag(planes: Planes) -> int:
 
 
 def descend(planes: Planes, start: int, stop: int) -> Planes:
-    for level in range(start + 1, stop + 1):
-        planes = planes.filtered([increment(level - lag(planes)), increment(level), increment(level)])
+    """The first levels have short kernels, which go quicker as one."""
+    cuts = sorted({start, *range(max(start, min(stop, 3)), stop + 1)})
+    for low, high in pairwise(cuts):
+        planes = planes.filtered([window(high - behind, low - behind) for behind in (lag(planes), 0, 0)])
     return planes

@@ -45,9 +45,11 @@ class Levels:
         if other.low == other.high:
             return True
         span = self.high - self.low
-        dark = other.top < self.top / 6 and (other.dtype != self.dtype or other.top < self.dimmest / 3)
+        retyped = other.dtype != self.dtype
+        ratio = 2.5 if retyped else 6
+        dark = other.top < self.top / ratio and (retyped or other.top < self.dimmest / 3)
         apart = other.low > self.high + 2 * span + 0.5 * min(self.top, 4 * span) or other.high < self.low - 6 * span
-        return not (dark or apart or other.top > 6 * self.top)
+        return not (dark or apart or other.top > ratio * self.top)
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,9 @@ def _doubling_taps(count: int, cells: int) -> filters.Taps:
 def stacked(groups: Sequence[Planes], step: Triple) -> Planes:
     """All features on one grid."""
     groups = [group.enlarged(step) for group in groups]
-    values = groups[0].values if len(groups) == 1 else np.concatenate([group.values for group in groups])
+    values, count = groups[0].values, sum(len(group.values) for group in groups)
+    if len(groups) > 1:
+        values = np.concatenate([group.values for group in groups], out=empty((count, *values.shape[1:])))
     joined = groups[0].holding(values, (feature for group in groups for feature in group.features))
     return replace(joined, halo=_widest_halo(groups))
 

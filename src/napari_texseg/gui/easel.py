@@ -1,24 +1,35 @@
 """Painting on an image of any size: a small Labels layer follows the view, and sparse labels keep every stroke."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels
 
+from ..boxes import common
+from ..errors import InputError
 from ..strokes import SparseLabels
 from .layers import Placement, visible_box
 
 EDGE = 2048
+_MOST_PAINT = 2**26  # image pixels in one go
 _COARSEST = 128  # image pixels in a window pixel; one patch of SparseLabels
 
 
 class Easel:
     """Zoomed out, a window pixel covers `factor` image pixels each way. Moving the window clears the undo history."""
 
-    def __init__(self, viewer: Any, image: ImageLayer, strokes: SparseLabels, **arguments: Any) -> None:
+    def __init__(
+        self,
+        viewer: Any,
+        image: ImageLayer,
+        strokes: SparseLabels,
+        on_error: Callable[[Exception], None],
+        **arguments: Any,
+    ) -> None:
         self.viewer, self.image, self._strokes = viewer, image, strokes
+        self._on_error, self._brush = on_error, 10.0  # in image pixels
         self._placement = Placement.of(image, strokes.ndim)
         self._shown = np.zeros((1,) * strokes.ndim, np.uint16)
         self._corner, self._factor, self._pressed = (0,) * strokes.ndim, 1, False
@@ -69,7 +80,9 @@ class Easel:
 
     def _move(self, corner: tuple[int, ...], factor: int) -> None:
         self._take_paint()
-        layer, brush = self.layer, self.layer.brush_size * self._factor
+        layer = self.layer
+        if layer.brush_size != self._brush_size():
+            self._brush = layer.brush_size * self._factor
         self._corner, self._factor = corner, factor
         sizes = [min(EDGE, -(-(n - c) // factor)) for n, c in zip(self._strokes.shape[-2:], corner[-2:], strict=True)]
         self._shown = np.zeros((*(1,) * (len(corner) - 2), *sizes), np.uint16)
@@ -87,13 +100,16 @@ class Easel:
         layer.scale = self._placement.scale * factors
         layer.translate = linear.data_to_world(corner + (factors - 1) / 2)
         layer.editable, layer.mode = True, mode
-        layer.brush_size = max(round(brush / factor), 1) if factor > 1 else max(min(brush, 10), 1)
+        layer.brush_size = self._brush_size()
+
+    def _brush_size(self) -> int:
+        return max(round(self._brush / self._factor), 1)
 
     def _parts(self, boxes: Sequence[tuple[slice, ...]]) -> list[tuple[tuple[slice, ...], tuple[slice, ...]]]:
         """For each box that the window touches: the image pixels that both cover, and their window pixels."""
         parts, covered = [], self._covered()
         for box in boxes:
-            index = tuple(slice(max(b.start, w.start), min(b.stop, w.stop)) for b, w in zip(box, covered, strict=True))
+            index = common(box, covered)
             if all(s.stop > s.start for s in index):
                 along = zip(index, self._corner, self._factors(), strict=True)
                 parts.append((index, tuple(slice((s.start - c) // f, -(-(s.stop - c) // f)) for s, c, f in along)))
@@ -101,7 +117,14 @@ class Easel:
 
     def _take_paint(self) -> None:
         now = np.asarray(self.layer.data)
-        changed = np.column_stack(np.unravel_index(np.flatnonzero(now != self._shown), now.shape))
+        where = np.flatnonzero(now != self._shown)
+        if np.count_nonzero(now.ravel()[where]) * self._factor**2 > _MOST_PAINT:
+            self.layer.data = self._shown.copy()
+            self._on_error(
+                InputError("That covered too much of the image, and was taken back. A few strokes are enough.")
+            )
+            return
+        changed = np.column_stack(np.unravel_index(where, now.shape))
         keys = (self._corner + changed * self._factors()) // self._strokes.patch
         boxes = [
             self._strokes.box(key)

@@ -13,6 +13,7 @@ from ..io.deferred import LazyArray
 from ..io.metadata import micrometres
 
 KEY = "texseg"  # in the metadata of a layer that we computed
+GAIN = "texseg gain"  # in an image layer's metadata: the `gain` of Model.predict
 Layers: TypeAlias = ImageLayer | Sequence[ImageLayer]  # one image; several layers are its channels
 
 

@@ -12,13 +12,13 @@ from ..errors import InputError
 from ..model import Model
 from ..settings import Settings
 from ..training import Training
-from ..training.samples import FeatureCache
+from ..training.cache import FeatureCache
 from .layers import listed
 from .sources import Pair
 from .workbench import Workbench
 
 PAUSE_SECONDS = 0.7
-CACHE_MEGABYTES = 512
+CACHE_MEGABYTES = 256
 
 
 class Session:
@@ -95,7 +95,7 @@ class Session:
     def close(self) -> None:
         self.watch([])
         self._cancel()
-        self._cache.clear()
+        self._cache = FeatureCache()
         if self._poll in self.workbench.watchers:
             self.workbench.watchers.remove(self._poll)
 

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 from cachetools import LRUCache
 
-from ..boxes import relative, shape_of
+from ..boxes import common, relative, shape_of
 from ..errors import InputError
 from ..features.planes import Planes
 from ..image import GRID
@@ -22,7 +22,7 @@ from ..tiling import parallel
 Index = tuple[slice, ...]  # along a layer's axes, without colour
 Corner = tuple[int, ...]
 
-PAGE_BYTES = 256 * 2**20
+PAGE_BYTES = 192 * 2**20
 _SINGLE_LEVEL_EDGE = 2048
 _DRAWING = ContextVar("drawing", default=False)
 _pages: LRUCache = LRUCache(PAGE_BYTES, lambda page: page[0].nbytes)
@@ -48,7 +48,7 @@ class Pages:
         self.banded = bool(output.bands) and not colour
         self.dtype = np.dtype(np.uint8) if colour else output.dtype
         self.shape = (*(len(output.bands),) * self.banded, *image.label_shape)
-        sizes = {"Z": 16, "Y": 256, "X": 256} if job.head.layout.aspect else {"Y": 512, "X": 512}
+        sizes = {"Z": 16, "Y": 256, "X": 256} if job.head.layout.aspect else {"Y": 1024, "X": 1024}
         self.tile = (*(1,) * self.banded, *(sizes.get(axis, 1) for axis in image.label_axes))
         self.shapes = [self.shape]
         while max(self.shapes[-1][-2:]) > (_SINGLE_LEVEL_EDGE if len(self.shapes) == 1 else 1024):
@@ -84,7 +84,7 @@ class Pages:
                 page = _pages.get((self._serial, level, corner))
             if page:
                 held = self._box(corner, self.shapes[level])
-                block[relative(_common(held, index), index)] = page[0][relative(_common(held, index), held)]
+                block[relative(common(held, index), index)] = page[0][relative(common(held, index), held)]
         return block
 
     def exact(self, level: int, index: Index) -> np.ndarray:
@@ -92,7 +92,7 @@ class Pages:
         full = tuple(slice(s.start * f, (s.stop - 1) * f + 1) for s, f in zip(index, factors, strict=True))
 
         def fill(corner: Corner) -> None:
-            box = _common(self._box(corner, self.shape), full)
+            box = common(self._box(corner, self.shape), full)
             box = (full[0], *box[1:]) if self.banded else box
             cells, picks = self._thinned(box, level)
             block[relative(cells, index)] = self._computed(box)[picks]
@@ -167,7 +167,3 @@ def _some_bands(output: Output, bands: slice, cells: Planes, centres: Sequence[n
     if output.render is not Planes.at:
         return output.render(cells, centres)[bands]
     return cells.holding(cells.values[bands]).at(centres)
-
-
-def _common(first: Index, second: Index) -> Index:
-    return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True))

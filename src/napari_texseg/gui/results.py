@@ -16,7 +16,7 @@ from ..model import Model
 from ..stack import Bands
 from . import colours
 from .display import Display
-from .layers import KEY, Placement
+from .layers import GAIN, KEY, Placement
 from .pages import Pages
 
 _WHOLE_PIXELS = 4096**2  # up to here, the labels of an image in memory are a plain array that napari can edit
@@ -43,7 +43,7 @@ class Result(NamedTuple):
 
 def model_data(model: Model, image: Image, layers: list[ImageLayer], kind: str) -> np.ndarray | Pages:
     """This may take a moment, and may run on any thread."""
-    job = model.job(image, [kind])
+    job = model.job(image, [kind], gain=layers[0].metadata.get(GAIN))
     small = np.prod(image.grid(), dtype=float) <= _WHOLE_PIXELS and all(
         isinstance(one.data, np.ndarray) for one in layers
     )
@@ -123,6 +123,7 @@ class Results:
     def _release(self, layer: Layer, event: Any) -> None:
         """A segmentation that the user has corrected is theirs; the next one gets a layer of its own."""
         self._shown.discard(layer)
+        layer.metadata.pop(KEY, None)
 
     def _keeping_brush(self, rearrange: Callable[[], Any]) -> None:
         """The layer being painted stays selected, and on top."""

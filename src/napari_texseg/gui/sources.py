@@ -17,18 +17,18 @@ from ..settings import Settings
 from ..stack import Bands, FeatureStack
 from ..strokes import SparseLabels
 from ..training import Training
-from ..training.samples import FeatureCache
+from ..training.cache import FeatureCache
 from . import colours, pairing
 from .easel import Easel
-from .layers import KEY, Layers, Placement, axes_of, image_of, levels_of, listed, to_world
+from .layers import GAIN, KEY, Layers, Placement, axes_of, image_of, levels_of, listed, to_world
 
 Pair = tuple[Layers, Labels]
 _DENSE_PLANE, _DENSE_PIXELS = 4096**2, 2**26  # past these, strokes go on an easel
 
 
 class Sources:
-    def __init__(self, viewer: Any) -> None:
-        self.viewer = viewer
+    def __init__(self, viewer: Any, on_error: Callable[[Exception], None]) -> None:
+        self.viewer, self._on_error = viewer, on_error
         self.easels: dict[Layer, Easel] = {}
         self._images: dict[tuple[Layer, ...], tuple[Any, Image]] = {}
 
@@ -36,6 +36,9 @@ class Sources:
         """The image behind a layer of ours, or else the layer itself."""
         result = listed(layer)[0].metadata.get(KEY)
         return result.layers if result else listed(layer)
+
+    def gain(self, layer: Layers) -> float | None:
+        return self.originals(layer)[0].metadata.get(GAIN)
 
     def bands(self, layer: Layers) -> FeatureStack | Components | None:
         result = listed(layer)[0].metadata.get(KEY)
@@ -88,7 +91,7 @@ class Sources:
         if strokes is not None:
             strokes = pairing.resampled(strokes, np.eye(min(strokes.ndim, len(shape)) + 1), shape)
         if np.prod(shape, dtype=float) > _DENSE_PIXELS or np.prod(shape[-2:]) > _DENSE_PLANE:
-            easel = Easel(self.viewer, first, strokes or SparseLabels(shape), **looks)
+            easel = Easel(self.viewer, first, strokes or SparseLabels(shape), self._on_error, **looks)
             self.easels[easel.layer] = easel
             return easel.layer
         data = np.zeros(shape, np.uint16) if strokes is None else np.array(strokes)

@@ -24,7 +24,7 @@ from ..model import Model
 from ..settings import Settings, as_settings
 from ..stack import compute_features
 from ..strokes import Sheet, SparseLabels, Strokes
-from ..training.samples import FeatureCache
+from ..training.cache import FeatureCache
 from . import colours
 from .layers import KEY, Layers, channels_of
 from .pages import Pages, as_arrays
@@ -45,7 +45,7 @@ class Workbench:
         self.viewer = viewer = getattr(viewer, "__wrapped__", viewer)  # napari hands plugins a proxy
         self.on_error: Callable[[Exception], None] = lambda error: show_error(str(error))
         self.tasks = Tasks(lambda error: self.on_error(error))
-        self.sources, self.results = Sources(viewer), Results(viewer, self.tasks.on_error)
+        self.sources, self.results = Sources(viewer, self.tasks.on_error), Results(viewer, self.tasks.on_error)
         self.watchers: list[Callable[[], None]] = []  # called at each poll
         viewer.layers.events.removed.connect(self._forget)
         if hasattr(viewer, "window"):
@@ -97,7 +97,7 @@ class Workbench:
         """Train on one pair, or on two lists. Given a feature or component layer, the model uses what that shows."""
         single = isinstance(labels_layer, Layer)
         pairs = [(image_layer, labels_layer)] if single else list(zip(image_layer, labels_layer, strict=True))
-        model = self.sources.training(pairs, as_settings(settings), FeatureCache(0))().run()
+        model = self.sources.training(pairs, as_settings(settings), FeatureCache())().run()
         return replace(model, classes=self.classes(pairs[-1][1], model.class_ids, class_names or {}))
 
     def classes(self, labels_layer: Labels, ids: Sequence[int], names: Mapping[int, str]) -> tuple[TextureClass, ...]:
@@ -126,7 +126,7 @@ class Workbench:
 
     def measure(self, image_layer: Layers, model: Model) -> Measurement:
         image = self.sources.image(image_layer)
-        pages = Pages(model.job(image, ["labels"]))
+        pages = Pages(model.job(image, ["labels"], gain=self.sources.gain(image_layer)))
         labels = as_arrays(lambda: pages)[0]
         return measure(Image((labels,), image.label_axes, image.pixel_size, classes=model.classes))
 
@@ -134,6 +134,7 @@ class Workbench:
         """Write the whole image's true labels. Takes the options of `napari_texseg.segment`."""
         files = [Path(layer.source.path) for layer in self.sources.originals(image_layer) if layer.source.path]
         exporting.check_targets([Path(path)], files, options.get("overwrite", False))
+        options.setdefault("gain", self.sources.gain(image_layer))
         exporting.segment(model, self.sources.image(image_layer), path, **options)
 
     def save_strokes(

@@ -13,6 +13,8 @@ from ..image import ArrayLike
 class LazyArray:
     """Slices come from `read`, which gets one slice of step 1 for each axis."""
 
+    in_strips = False  # reading any part of a row decodes all of it
+
     def __init__(self, shape: Sequence[int], dtype: Any, read: Callable[[tuple[slice, ...]], np.ndarray]) -> None:
         self.shape, self.dtype, self.ndim, self._read = tuple(map(int, shape)), np.dtype(dtype), len(shape), read
 

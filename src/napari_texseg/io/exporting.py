@@ -24,11 +24,10 @@ from ..stack import Bands
 from ..tiling import parallel
 from .layout import Layout
 from .reading import Location, is_image, open_image
-from .staging import Stage, format_of
+from .staging import CHUNK, Stage, format_of
 
 Progress = Callable[[int, int], None]  # pixels done, and in all. It may raise to cancel.
 _IN_MEMORY_BYTES = 128 * 2**20
-_CHUNK = 1024
 _CLUSTER_BATCH = 4096
 
 
@@ -69,7 +68,7 @@ def export(bands: Bands, output: Location, *, overwrite: bool = False, progress:
 
 
 def check_targets(targets: Sequence[Path], inputs: Sequence[Image | Path | None], overwrite: bool) -> None:
-    sources = [p.resolve() for i in inputs if (p := i.path if isinstance(i, Image) else i)]
+    sources = [p.resolve() for i in inputs if (p := _path_of(i) if isinstance(i, Image) else i)]
     resolved = [target.resolve() for target in targets]
     if len(set(resolved)) < len(resolved):
         raise InputError("Two results would go to the same path. Give each its own name.")
@@ -88,6 +87,13 @@ def check_targets(targets: Sequence[Path], inputs: Sequence[Image | Path | None]
             raise InputError(f"Cannot write {target}: there is no folder {target.parent}.")
 
 
+def _path_of(image: Image) -> Path | None:
+    """A bare Zarr array or memory map is a file too."""
+    array = image.arrays[0]
+    path = image.path or getattr(getattr(array, "store", None), "root", None) or getattr(array, "filename", None)
+    return Path(path) if path else None
+
+
 def _write(
     job: Job, targets: Mapping[str, Path], model: Model | None, progress: Progress | None, pictures: Sequence[Path]
 ) -> None:
@@ -104,15 +110,14 @@ def _write(
     in_memory = small and "zarr" not in formats and client is None
     try:
         with nullcontext() if in_memory else _workspace(first, _identity(job, model, tile)) as folder:
-            stages = [
-                Stage(t, layout, min(tile[-1], _CHUNK), folder)
-                for t, layout in zip(targets.values(), layouts, strict=True)
-            ]
+            stages = [Stage(t, layout, tile, folder) for t, layout in zip(targets.values(), layouts, strict=True)]
             _compute(job, stages, tiles(job.image.grid(), tile), folder, client, progress)
             for picture in pictures:
                 from .overlay import write_overlay
 
                 write_overlay(picture, job.image, stages[0].levels, stages[0].layout)
+            if folder and "zarr" in formats:
+                shutil.rmtree(folder / "done")  # stores now move out, so a later run cannot build on them
             for stage in reversed(stages):  # the labels come last, and so vouch for the rest
                 stage.publish()
     except OSError as error:
@@ -122,7 +127,12 @@ def _write(
 def _compute(
     job: Job, stages: Sequence[Stage], boxes: Sequence[Box], folder: Path | None, client: Any, progress: Progress | None
 ) -> None:
-    shrinking = [(stage, level, array.shape) for stage in stages for level, array in enumerate(stage.levels) if level]
+    shrinking = [
+        (stage, level, array.shape)
+        for stage in stages
+        for level, array in enumerate(stage.levels)
+        if level >= stage.direct
+    ]
     finished = {path.name for path in (folder / "done").iterdir()} if folder else set()
     pending = [box for box in boxes if _name(box) not in finished]
     total, lock = prod(job.image.grid()), Lock()
@@ -138,13 +148,13 @@ def _compute(
     advance(0)
     _run(partial(_store_tile, job, stages, folder), pending, client, advance)
     for stage, level, shape in shrinking:
-        step = (*(1,) * (len(shape) - 2), 2 * _CHUNK, 2 * _CHUNK)
+        step = (*(1,) * (len(shape) - 2), 2 * CHUNK, 2 * CHUNK)
         _run(partial(_shrink, stage, level), tiles(shape, step), client, advance)
 
 
 def _store_tile(job: Job, stages: Sequence[Stage], folder: Path | None, box: Box) -> int:
     for stage, values in zip(stages, job(box), strict=True):
-        stage.layout.put(stage.levels[0], box, values)
+        stage.layout.put(stage.levels[: stage.direct], box, values)
     if folder:
         (folder / "done" / _name(box)).touch()
     return prod(shape_of(box))

@@ -1,5 +1,6 @@
 """How one result of a job is laid out in a file, whatever the format."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -41,13 +42,18 @@ class Layout:
             shapes.append((*self.shape[:-2], *((n + 1) // 2 for n in shapes[-1][-2:])))
         return shapes
 
-    def put(self, array: ArrayLike, box: Box, values: np.ndarray) -> None:
+    def put(self, levels: Sequence[ArrayLike], box: Box, values: np.ndarray) -> None:
+        """Store a tile on the first levels of a pyramid."""
         first = box[0].start * self.image.grid()[1]
         spans = dict(
             zip("TCZYX", (slice(first + box[1].start, first + box[1].stop), slice(None), *box[2:]), strict=True)
         )
         own = "CPTZYX" if self.output.bands else "PTZYX"
-        array[tuple(spans[axis] for axis in self.axes)] = arranged(values, own, self.axes)
+        index, values = [spans[axis] for axis in self.axes], arranged(values, own, self.axes)
+        for level, array in enumerate(levels):
+            if level:
+                index[-2:], values = [slice(s.start // 2, (s.stop + 1) // 2) for s in index[-2:]], self.halved(values)
+            array[tuple(index)] = values
 
     def halved(self, values: np.ndarray) -> np.ndarray:
         """The next pyramid level: labels are picked, since their mean is no label."""

@@ -83,6 +83,7 @@ def require_levels(path: Path, layout: Layout, edge: int) -> list[Any]:
             chunks=(*(1,) * (len(shape) - 2), *(min(edge, n) for n in shape[-2:])),
             compressors=Blosc("zstd" if layout.output.dtype.kind == "u" else "lz4", 1),
             fill_value=0,
+            config={"write_empty_chunks": True},  # finding out which are empty costs more than writing them
             chunk_key_encoding={"name": "v2", "separator": "/"},
         )
         for level, shape in enumerate(layout.level_shapes())

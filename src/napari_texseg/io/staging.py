@@ -2,10 +2,10 @@
 
 import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..image import ArrayLike
 from .layout import Layout
 
+CHUNK = 1024
 FORMATS = {".zarr": "zarr", ".tif": "tiff", ".tiff": "tiff", ".btf": "tiff", ".png": "png"}
 
 
@@ -26,8 +27,10 @@ def format_of(path: Path) -> str:
 class Stage:
     """A pyramid in memory or, given a folder, in a Zarr store that workers can reach and a later run can resume."""
 
-    def __init__(self, target: Path, layout: Layout, edge: int, folder: Path | None) -> None:
-        self.target, self.layout, self.edge = target, layout, edge
+    def __init__(self, target: Path, layout: Layout, tile: Sequence[int], folder: Path | None) -> None:
+        self.target, self.layout, self.edge = target, layout, min(*tile[-2:], CHUNK)
+        # On these levels a tile still covers whole chunks, so no two tiles write to the same one.
+        self.direct = (min(tile[-2:]) // self.edge).bit_length()
         self.store = folder and folder / layout.output.name
 
     def __getstate__(self) -> dict[str, Any]:
@@ -67,14 +70,18 @@ class Stage:
 
         assert self.store
         describe(self.store, self.layout)
-        earlier = self.target.with_name(f"{self.target.name}.earlier")
-        if self.target.exists():
-            shutil.rmtree(earlier, ignore_errors=True)
-            self.target.rename(earlier)
+        tag = uuid4().hex[:8]
+        whole, earlier = (
+            self.target.with_name(f".{tag}.partial"),
+            self.target.with_name(f"earlier-{tag}-{self.target.name}"),
+        )
         try:
-            self.store.rename(self.target)
-        except OSError:
-            with suppress(FileNotFoundError):
+            shutil.move(self.store, whole)  # a copy, if the target is on another disk than the labels
+            if self.target.exists():
+                self.target.rename(earlier)
+            whole.rename(self.target)
+        finally:
+            if earlier.exists() and not self.target.exists():
                 earlier.rename(self.target)
-            raise
-        shutil.rmtree(earlier, ignore_errors=True)
+            for leftover in (whole, earlier):
+                shutil.rmtree(leftover, ignore_errors=True)

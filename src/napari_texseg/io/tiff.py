@@ -84,7 +84,9 @@ def _level(path: Path, file: tifffile.TiffFile, series: Any, index: int) -> Lazy
 
         return zarr.open(series.aszarr(level=index), mode="r")
 
-    return deferred(shape, dtype, as_zarr)
+    array = deferred(shape, dtype, as_zarr)
+    array.in_strips = not level.keyframe.is_tiled
+    return array
 
 
 def _ome_image(xml: str, scene: int) -> ElementTree.Element | None:
@@ -120,7 +122,8 @@ def write(path: Path, levels: Sequence[ArrayLike], layout: Layout) -> None:
     fields |= {f"PhysicalSize{axis}": size for axis, size in layout.pixel_size.items()}
     if layout.output.bands:
         fields["Channel"] = {"Name": [re.sub(r"[\x00-\x1f]", " ", name) for name in layout.output.bands]}
-    options: dict[str, Any] = {"photometric": "minisblack", "tile": (_TILE, _TILE), "maxworkers": workers()}
+    tile = [min(_TILE, -(-n // 16) * 16) for n in layout.shape[-2:]]
+    options: dict[str, Any] = {"photometric": "minisblack", "tile": tile, "maxworkers": workers()}
     options |= {
         "compression": "zlib",
         "compressionargs": {"level": 1},
@@ -140,11 +143,11 @@ def write(path: Path, levels: Sequence[ArrayLike], layout: Layout) -> None:
                     "resolution": [1e4 / 2**index / layout.pixel_size[a] for a in "XY"],
                     "resolutionunit": "CENTIMETER",
                 }
-            writer.write(_tiles(level), shape=level.shape, **options, **role)
+            writer.write(_tiles(level, tile), shape=level.shape, **options, **role)
 
 
-def _tiles(level: ArrayLike) -> Iterator[np.ndarray]:
+def _tiles(level: ArrayLike, tile: Sequence[int]) -> Iterator[np.ndarray]:
     planes = (1,) * (len(level.shape) - 2)
-    for box in tiles(level.shape, (*planes, _TILE, 32 * _TILE)):
+    for box in tiles(level.shape, (*planes, tile[0], 32 * tile[1])):
         band = np.asarray(level[box])[(0,) * len(planes)]
-        yield from (band[:, x : x + _TILE] for x in range(0, band.shape[1], _TILE))
+        yield from (band[:, x : x + tile[1]] for x in range(0, band.shape[1], tile[1]))

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import combinations
 
 import numpy as np
 
 from .. import paint
-from ..boxes import spread
 from ..classes import TextureClass, named_classes
 from ..components import Components, reduce_stacks
 from ..errors import InputError
@@ -25,10 +23,12 @@ from ..stack import FeatureStack
 from ..threads import single_threaded_blas
 from ..windows import window_shape
 from . import choice
+from .cache import FeatureCache
 from .learner import Learner, importance
-from .samples import FeatureCache, Lesson, gather
+from .samples import Lesson, gather
 from .validation import Trial
 
+_DRAFT_WINDOWS = 4
 _LEVEL_WINDOWS = 12  # how many painted windows set the grey levels
 
 
@@ -39,7 +39,7 @@ class Training:
     settings: Settings
     classes: Sequence[TextureClass] = ()  # names and colours, where known
     source: FeatureStack | Components | None = None
-    cache: FeatureCache = field(default_factory=partial(FeatureCache, 0))
+    cache: FeatureCache = field(default_factory=FeatureCache)
 
     def run(self) -> Model:
         with single_threaded_blas():
@@ -61,6 +61,7 @@ class Training:
             return self._without_texture().draft(earlier)
         with single_threaded_blas():
             lesson = self._lesson(earlier.extractor.features.stride if earlier else self.settings.stride or 4, earlier)
+            lesson = replace(lesson, context=lesson.context[:_DRAFT_WINDOWS], frames=lesson.frames[:_DRAFT_WINDOWS])
             learner = self._learner(lesson, jitter=earlier.report.jittered if earlier and earlier.report else True)
             features = lesson.extractor.features
             if self._chooses:
@@ -126,7 +127,7 @@ class Training:
         return windows
 
     def _extractor(self, layout: Extractor, windows: Sequence[Window]) -> Extractor:
-        chosen = spread(windows, _LEVEL_WINDOWS)
+        chosen = [windows[n] for n in paint.steady_sample(windows, _LEVEL_WINDOWS)]
         blocks = [
             w.view.image.read(w.view.source(w.view.around(w.box, (0, 0, 0), (1, 1, 1))), w.view.level) for w in chosen
         ]

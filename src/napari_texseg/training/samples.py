@@ -1,49 +1,25 @@
 """From painted windows to samples, with the unpainted cells around them as context."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
-from threading import Lock
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from cachetools import LRUCache
 
-from ..boxes import shape_of, spread
+from ..boxes import shape_of
 from ..errors import InputError
 from ..extractor import Extractor
-from ..paint import Window
+from ..paint import Window, steady_sample
 from ..tiling import parallel
 from ..windows import Stack, stack_of
+from .cache import FeatureCache
 from .folds import assign_folds
 
 _MOST_SAMPLES, _LEAST_PER_CLASS = 8000, 400
 _CONTEXT_CELLS, _CONTEXT_VALUES = 200_000, 40_000_000
-
-
-class FeatureCache:
-    """Keeps features between trainings on the same images, within a memory bound."""
-
-    def __init__(self, megabytes: int = 512) -> None:
-        self._entries: LRUCache = LRUCache(megabytes * 2**20, lambda entry: entry[0])
-        self._lock = Lock()
-
-    def get(self, key: Hashable, compute: Callable[[], Any], size: Callable[[Any], int]) -> Any:
-        with self._lock:
-            entry = self._entries.get(key)
-        if entry is None:
-            value = compute()
-            entry = size(value), value
-            with self._lock:
-                if entry[0] <= self._entries.maxsize:
-                    self._entries[key] = entry
-        return entry[1]
-
-    def clear(self) -> None:
-        with self._lock:
-            self._entries.clear()
 
 
 class Samples(NamedTuple):
@@ -53,6 +29,10 @@ class Samples(NamedTuple):
     classes: np.ndarray
     weights: np.ndarray  # painted pixels
     places: np.ndarray  # image, position, time, Z, Y and X of the cell
+
+    @property
+    def nbytes(self) -> int:
+        return sum(column.nbytes for column in self)
 
     def take(self, rows: np.ndarray) -> "Samples":
         return Samples(*(column[rows] for column in self))
@@ -92,45 +72,32 @@ def gather(extractor: Extractor, windows: Sequence[Window], ids: Sequence[int], 
     holders = Counter(i for window in windows for i in window.ids)
     cells = sum(prod(shape_of(w.box)) / prod(w.view.scale) for w in windows) / len(windows) / prod(extractor.step)
     budget = min(_CONTEXT_CELLS, _CONTEXT_VALUES / len(extractor.outputs))
-    in_context = spread(range(len(windows)), max(int(budget / cells), 2))
+    in_context = steady_sample(windows, max(int(budget / cells), 2))
 
     def visit(index: int) -> tuple[Samples, Stack | None]:
         window = windows[index]
-        key = extractor, window.view.image, *(s.start for s in window.box)
-        quotas = tuple(2 ** int(2 * per_class // holders[i]).bit_length() for i in window.ids)
-
-        def stack() -> Stack:
-            return cache.get(
-                key, lambda: stack_of(extractor, window.view, window.box), lambda s: s.planes.values.nbytes
-            )
-
+        key = extractor, window.view.image, *window.corner
+        stack = partial(cache.stacks.get, key, partial(stack_of, extractor, window.view, window.box))
         kept = stack() if index in in_context else None
-        samples = cache.get(
-            (key, window.source, window.digest, quotas),
-            lambda: _sampled(window, kept or stack(), quotas),
-            lambda found: sum(column.nbytes for column in found),
-        )
-        return samples, kept
+        samples = cache.samples.get((key, window.digest), lambda: _sampled(window, kept or stack()))
+        quotas = {i: 2 * per_class // holders[i] + 1 for i in window.ids}
+        return _first(samples, quotas) if len(samples.classes) > min(quotas.values()) else samples, kept
 
     parts, stacks = zip(*parallel(visit, range(len(windows))), strict=True)
     samples = _first(Samples.joined(parts), dict.fromkeys(ids, per_class))
     for lost in sorted(set(ids) - set(samples.classes.tolist())):
         raise InputError(f"Class {lost} is painted only on NaN or infinite pixels. Paint it where the image has data.")
     samples = samples._replace(classes=np.searchsorted(ids, samples.classes))
-    frames = [_frame(windows[index]) for index in in_context]
+    frames = [windows[index].corner[:3] for index in in_context]
     return Lesson(extractor, ids, samples, [stacks[index] for index in in_context], frames)
 
 
-def _frame(window: Window) -> tuple[int, ...]:
-    return window.source, window.box[0].start, window.box[1].start
-
-
-def _sampled(window: Window, stack: Stack, quotas: Sequence[int]) -> Samples:
+def _sampled(window: Window, stack: Stack) -> Samples:
     cell, classes, weights = window.cells(stack)
     places = np.column_stack(np.unravel_index(cell, stack.valid.shape)) + stack.origin
-    places = np.column_stack([np.tile(_frame(window), (len(cell), 1)), places])
+    places = np.column_stack([np.tile(window.corner[:3], (len(cell), 1)), places])
     found = Samples(cell, classes, weights, places)
-    found = _first(found, dict(zip(window.ids, quotas, strict=True)))
+    found = _first(found, dict.fromkeys(window.ids, _MOST_SAMPLES // 2))
     return found._replace(features=stack.planes.values.reshape(len(stack.planes.values), -1).T[found.features])
 
 

@@ -34,9 +34,10 @@ class ClassList(Container):
             if texture.id not in self._shown:
                 self.insert(position, self._row(texture.id))
             swatch, name = self._shown[texture.id]
+            ink = "black" if QColor(texture.colour).lightness() > 80 else "white"
             border = "white" if texture.id == selected else "transparent"
             swatch.native.setStyleSheet(
-                f"background: {texture.colour}; color: black; border: 2px solid {border}; padding: 1px"
+                f"background: {texture.colour}; color: {ink}; border: 2px solid {border}; padding: 1px"
             )
             if not name.native.hasFocus():
                 with name.changed.blocked():

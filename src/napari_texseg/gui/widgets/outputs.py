@@ -16,6 +16,10 @@ from .panel import Panel, row
 _EXPORTING, _MEASURING = "Exporting", "Measuring"
 
 
+def _amount(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
+
+
 class Outputs:
     def __init__(self, panel: Panel, image: Callable[[], list[ImageLayer]], model: Callable[[], Model]) -> None:
         self._panel, self._image, self._model = panel, image, model
@@ -71,7 +75,15 @@ class Outputs:
 
         self._share = 0.0
         self._panel.in_background(
-            _EXPORTING, partial(Batch(self._model()).run, [images], results, self._advance, lambda _: None), report
+            _EXPORTING,
+            partial(
+                Batch(self._model()).run,
+                [images],
+                results,
+                self._advance,
+                lambda _: None,
+            ),
+            report,
         )
 
     def _advance(self, share: float) -> None:
@@ -88,8 +100,8 @@ class Outputs:
         titles |= {"name": "class", "fraction": "%", "area_um2": "µm²", "volume_um3": "µm³", "pixels": "pixels"}
         texts: dict[str, Callable[[float], str]] = {
             "fraction": lambda v: f"{100 * v:.1f}",
-            "area_um2": "{:.5g}".format,
-            "volume_um3": "{:.5g}".format,
+            "area_um2": _amount,
+            "volume_um3": _amount,
         }
         self.table.value = {
             title: [texts.get(key, str)(r[key]) for r in rows[:500]] for key, title in titles.items() if key in rows[0]

@@ -15,7 +15,7 @@ from ...errors import InputError
 from ..layers import KEY
 from ..workbench import Workbench
 
-_WIDTH = 320
+_WIDTH = 340
 _workbenches: WeakValueDictionary[int, Workbench] = WeakValueDictionary()
 
 

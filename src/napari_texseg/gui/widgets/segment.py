@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import napari
-from magicgui.widgets import CheckBox, Container, PushButton
+from magicgui.widgets import CheckBox, Container, LineEdit, PushButton
 from napari.layers import Layer
 
 from ...classes import TextureClass
@@ -17,7 +17,7 @@ from ...compiled import waiting_reason
 from ...errors import InputError
 from ...model import Model
 from .. import colours
-from ..layers import listed
+from ..layers import GAIN, listed
 from ..live import Session
 from ..sources import Pair
 from .classes import ClassList
@@ -47,6 +47,8 @@ class SegmentWidget(Panel):
         }
         self.state, self.report, self._kept_names = text_label(), text_label(), text_label()
         self.keep = self.button("Keep this image", self._keep, "Go on learning from it when you choose another image.")
+        self.gain = LineEdit(label="Gain", tooltip="For a model from another intensity scale: 257 for 16 bits after 8.")
+        self.gain.native.editingFinished.connect(self.guarded(self._on_gain))
         self.settings = SettingsForm()
         self.outputs = Outputs(self, partial(self.image_from, self.image), self.final_model)
         self.lay_out(
@@ -68,7 +70,7 @@ class SegmentWidget(Panel):
                 ),
             ),
             folded("What the model knows", self.report),
-            folded("Advanced", self.settings),
+            folded("Advanced", self.settings, form(self.gain)),
         )
         self._kept: list[Pair] = []
         self._owners: WeakKeyDictionary[Layer, Layer] = WeakKeyDictionary()  # strokes layer -> image layer
@@ -202,6 +204,7 @@ class SegmentWidget(Panel):
             for layer in self.strokes.choices
             if image is not None and self._owners.get(layer) is self._original(image)
         ]
+        self.gain.value = "" if image is None else str(self._original(image).metadata.get(GAIN) or "")
         if own and labels not in own:
             self.strokes.value = own[-1]
         self._rewatch()
@@ -218,6 +221,14 @@ class SegmentWidget(Panel):
     def _on_settings(self) -> None:
         self.session.settings = self.settings.settings()
         self.session.touch()
+
+    def _on_gain(self) -> None:
+        try:
+            gain = float(self.gain.value) if self.gain.value.strip() else None
+        except ValueError:
+            raise InputError(f"The gain is a number such as 257 or 0.5, not {self.gain.value!r}.") from None
+        self.workbench.sources.originals(self.image_from(self.image))[0].metadata[GAIN] = gain
+        self._apply()
 
     def _on_extras(self) -> None:
         self.session.kinds = ["labels", *(kind for kind, box in self.extras.items() if box.value)]

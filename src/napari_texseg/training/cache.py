@@ -1,0 +1,32 @@
+"""Keeping features between trainings on the same images, within a memory bound."""
+
+from collections.abc import Callable, Hashable
+from threading import Lock
+from typing import Any
+
+from cachetools import LRUCache
+
+
+class Shelf:
+    """The most recently used values, each of which knows its `nbytes`."""
+
+    def __init__(self, size: float) -> None:
+        self._values: LRUCache = LRUCache(size, lambda value: value.nbytes)
+        self._lock = Lock()
+
+    def get(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+        with self._lock:
+            value = self._values.get(key)
+        if value is None:
+            value = compute()
+            with self._lock:
+                if value.nbytes < self._values.maxsize:
+                    self._values[key] = value
+        return value
+
+
+class FeatureCache:
+    """Samples are small and all needed each time, so whole stacks must not crowd them out."""
+
+    def __init__(self, megabytes: int = 0) -> None:
+        self.stacks, self.samples = Shelf(0.75 * megabytes * 2**20), Shelf(0.25 * megabytes * 2**20)
