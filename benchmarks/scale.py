@@ -47,10 +47,8 @@ def main(sizes):
                 ts.train(sample.image, sample.strokes).save(folder / "m")
                 write(source := folder / f"in.{name}", sample.image, shape)
                 took, peak = process(TEXSEG, "segment", folder / "m", source, "-o", folder / f"out.ome.{name}")
-                print(
-                    f"| {name} | {shape[0]} x {shape[1]} | {took:.0f} | {np.prod(shape) / 1e6 / took:.0f} | {peak:.0f} |",
-                    flush=True,
-                )
+                rate = np.prod(shape) / 1e6 / took
+                print(f"| {name} | {shape[0]} x {shape[1]} | {took:.0f} | {rate:.0f} | {peak:.0f} |", flush=True)
                 if shape == SHAPES["10"]:
                     image, strokes = Counted(ts.open_image(source).arrays[0]), ts.SparseLabels(shape)
                     strokes[40960:41472, 81920:82432] = sample.strokes

@@ -126,9 +126,7 @@ def main(folder):
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         processes(model, steel, rate)
-    print(
-        f"predict with each steel case's own model: {min(rates):.0f} to {max(rates):.0f} Mpx/s, median {np.median(rates):.0f}"
-    )
+    print(f"Each steel case's model: {min(rates):.0f} to {max(rates):.0f} Mpx/s, median {np.median(rates):.0f}")
 
 
 if __name__ == "__main__":

@@ -100,9 +100,12 @@ def product(matrix: np.ndarray, base: np.ndarray, starts: np.ndarray, out: np.nd
             store(out, m * length + x, left, d)
 
 
-def mix(matrix: np.ndarray, groups: Sequence[np.ndarray], onto: np.ndarray | None = None) -> np.ndarray:
-    """Linear combinations of the groups' planes, one for each column of the matrix, added to `onto` in place."""
-    out = empty((matrix.shape[1], *groups[0].shape[1:])) if onto is None else onto
+def mix(matrix: np.ndarray, groups: Sequence[np.ndarray], out: np.ndarray | None = None, accumulate: bool = False) -> np.ndarray:
+    """Linear combinations of the groups' planes, one for each column of the matrix.
+
+    Up to four of them may overwrite the planes that they are made from.
+    """
+    out = empty((matrix.shape[1], *groups[0].shape[1:])) if out is None else out
     rows = [np.ascontiguousarray(group, f32).reshape(len(group), out[0].size) for group in groups]
     # Rows are found by their distance from the first, which spares joining the groups.
     starts = np.concatenate([r.ctypes.data - rows[0].ctypes.data + r[0].nbytes * np.arange(len(r)) for r in rows]) // 4
@@ -111,6 +114,5 @@ def mix(matrix: np.ndarray, groups: Sequence[np.ndarray], onto: np.ndarray | Non
         rows[0],
         starts,
         out.reshape(len(out), -1),
-        onto is not None,
-    )
+        accumulate)
     return out

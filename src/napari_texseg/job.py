@@ -89,10 +89,11 @@ class Job:
         """The shape of a tile in image pixels: powers of two, and as large as the memory budget allows."""
         check_range("tile", edge, 1, 2**20)
         scale, (_, times, depth, height, width) = self.view.scale[4], self.image.grid()
+        # Bytes for each pixel, with the copies made on the way.
         features = sum(len(group.values) / prod(group.step) for group in self.head.layout.probe)
         cells = 6 * len(self.head.cells(self.head.layout.probe).values) / prod(self.head.layout.step)
-        outputs = sum(max(len(output.bands), 1) * output.dtype.itemsize for output in self.outputs)
-        reading = 8 * self.image.channels / prod(self.view.factor)
+        outputs = 3 * sum(max(len(output.bands), 1) * output.dtype.itemsize for output in self.outputs)
+        reading = 11 * self.image.channels / prod(self.view.factor)
         pixels = _TILE_BYTES / (4 * (features + cells) / scale**2 + outputs + reading)
         if self.head.layout.aspect:
             edge = edge or _power_of_two(max(4 * self.halo[2] * scale, _SMALLEST_EDGE))

@@ -26,7 +26,7 @@ class Pool:
                 if size <= len(self._free[index]) <= 1.5 * size:
                     return self._free.pop(index)
             del self._free[:1]  # so that sizes which no longer occur do not pile up
-        return np.empty(size + size // 8, np.uint8)
+        return np.empty(size + size // 16, np.uint8)
 
     def give(self, buffer: np.ndarray) -> None:
         self._free.append(buffer)  # no lock: the garbage collector may call this while `take` holds it
@@ -43,6 +43,13 @@ def empty(shape: Sequence[int]) -> np.ndarray:
     if pool:
         weakref.finalize(owner, _return, weakref.ref(pool), buffer)  # every view keeps `owner` alive
     return owner.reshape(shape)
+
+
+def copied(values: np.ndarray) -> np.ndarray:
+    """Unlike a view, a copy lets the rest of a large array go."""
+    copy = empty(values.shape)
+    copy[...] = values
+    return copy
 
 
 def _return(pool: "weakref.ref[Pool]", buffer: np.ndarray) -> None:

@@ -119,7 +119,7 @@ class Intensity:
             missing = ~np.isfinite(block).all(axis=0)
             planes = _filled(np.clip(planes, -_LIMIT, _LIMIT), missing)
         if self.mixing == "colour":
-            planes = mix(_OPPONENTS, [planes])
+            mix(_OPPONENTS, [planes], out=planes)
         elif self.mixing == "mean":
             planes = np.concatenate([mix(np.full((len(planes), 1), 1 / len(planes)), [planes]), planes])
         return planes, missing
@@ -130,7 +130,8 @@ def _filled(planes: np.ndarray, missing: np.ndarray) -> np.ndarray:
     kernels = [filters.IDENTITY, _FILL, _FILL]
     planes[:, missing] = 0
     support = filters.correlate((~missing)[None].astype(f32), kernels)
-    return np.where(missing, filters.correlate(planes, kernels) / np.maximum(support, f32(1e-6)), planes)
+    np.copyto(planes, filters.correlate(planes, kernels) / np.maximum(support, f32(1e-6)), where=missing)
+    return planes
 
 
 def _thinned(block: np.ndarray, count: int) -> np.ndarray:

@@ -136,7 +136,7 @@ def projected(groups: Sequence[Planes], matrix: np.ndarray, offset: np.ndarray, 
     for grid, members in groupby(ordered, key=lambda pair: pair[0].step):
         alike, rows = zip(*members, strict=True)
         total = total.enlarged(grid)
-        mix(np.concatenate(rows), [group.values for group in alike], onto=total.values)
+        mix(np.concatenate(rows), [group.values for group in alike], total.values, accumulate=True)
         total = replace(total, halo=_widest_halo([total, *alike]))
     return total.enlarged(step)
 

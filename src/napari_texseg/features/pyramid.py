@@ -9,6 +9,7 @@ import numpy as np
 
 from ..compiled import mix
 from ..errors import check_choice, check_range
+from ..memory import copied
 from . import cascade, energies
 from .banks import orthonormal
 from .energies import INVARIANT, ORIENTED
@@ -71,7 +72,7 @@ class PyramidFeatures:
         )  # averages on the finest cells would cost most
         pooled = self._pooled(image, max(self.stride, 2 * size if level else 1))
         invariant = pooled.holding(pooled.values[_FIRST_INVARIANT:-1])
-        yield _named(pooled, pooled.values[-1:], image, ["mean"], Response.BRIGHTNESS)
+        yield _named(pooled, copied(pooled.values[-1:]), image, ["mean"], Response.BRIGHTNESS)
         if main and level < _SHAPE_LEVELS:
             shapes = mix(_SHAPES, [invariant.values[1:]])
             yield _named(pooled, shapes, image, ["Laplacian", "valley", "ridge"], Response.LINEAR)
@@ -94,7 +95,7 @@ class PyramidFeatures:
         pooled = self._pooled(image, self.stride)
         wide = pooled.holding(pooled.values[-3:]).averaged(WIDE, 4)
         return [
-            _named(pooled, pooled.values[-1:].copy(), image, ["mean"], Response.BRIGHTNESS),
+            _named(pooled, copied(pooled.values[-1:]), image, ["mean"], Response.BRIGHTNESS),
             _named(wide, wide.values[2:], image, ["mean, wide"], Response.BRIGHTNESS),
             _named(wide, energies.compress(wide.values[:2]), image, (f"{name}, wide" for name in INVARIANT[-2:])),
         ]
