@@ -100,7 +100,9 @@ def product(matrix: np.ndarray, base: np.ndarray, starts: np.ndarray, out: np.nd
             store(out, m * length + x, left, d)
 
 
-def mix(matrix: np.ndarray, groups: Sequence[np.ndarray], out: np.ndarray | None = None, accumulate: bool = False) -> np.ndarray:
+def mix(
+    matrix: np.ndarray, groups: Sequence[np.ndarray], out: np.ndarray | None = None, accumulate: bool = False
+) -> np.ndarray:
     """Linear combinations of the groups' planes, one for each column of the matrix.
 
     Up to four of them may overwrite the planes that they are made from.
@@ -114,5 +116,6 @@ def mix(matrix: np.ndarray, groups: Sequence[np.ndarray], out: np.ndarray | None
         rows[0],
         starts,
         out.reshape(len(out), -1),
-        accumulate)
+        accumulate,
+    )
     return out

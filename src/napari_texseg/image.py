@@ -195,7 +195,7 @@ def as_image(data: ArrayLike, axes: str | None = None, pixel_size: Mapping[str, 
         sizes = data.pixel_size if pixel_size is None else dict(pixel_size)
         reopen = partial(as_image, data, axes, sizes) if data.reopen else None
         return replace(data, axes=(axes or data.axes).upper(), pixel_size=sizes, reopen=reopen)
-    arrays = tuple(data) if isinstance(data, list | tuple) else (data,)
+    arrays = tuple(data) if isinstance(data, Sequence) else (data,)
     if not arrays or not all(hasattr(array, "shape") and hasattr(array, "dtype") for array in arrays):
         raise InputError(f"Expected an array, not {type(data).__name__}. Open files with open_image(path).")
     if any(np.prod(b.shape) >= np.prod(a.shape) for a, b in pairwise(arrays)):

@@ -40,11 +40,15 @@ def tissue() -> Sample:
 
     image = data.immunohistochemistry()
     lines = {
-        1: [[(30, 40), (110, 30), (190, 50)], [(50, 150), (130, 160)], [(100, 300), (150, 270)]],
-        2: [[(380, 230), (430, 300), (480, 290)], [(300, 470), (380, 440)]],
-        3: [[(255, 215), (290, 235)], [(430, 30), (470, 60)]],
+        1: [
+            [(30, 40), (110, 30), (190, 50)],
+            [(50, 150), (130, 160)],
+            [(150, 400), (230, 430)],
+            [(360, 280), (440, 290)],
+        ],
+        2: [[(320, 140), (400, 170), (470, 160)], [(330, 470), (400, 440)], [(250, 160), (290, 240)]],
     }
-    return Sample("tissue", image, _drawn(image.shape[:2], lines), {1: "stained gland", 2: "stroma", 3: "gap"})
+    return Sample("tissue", image, _drawn(image.shape[:2], lines), {1: "gland", 2: "stroma"})
 
 
 def _drawn(shape: Sequence[int], lines: Mapping[int, Sequence[Line]]) -> np.ndarray:

@@ -223,3 +223,14 @@ def test_filling_a_whole_slide_is_taken_back(bench, scene):
     assert "too much" in str(errors[0])
     assert not strokes.data.any()
     assert strokes.brush_size == 10
+
+
+def test_lazy_strokes_and_a_layers_own_pyramid(bench, model, scene):
+    image = bench.viewer.add_image([da.from_array(scene[0]), da.from_array(scene[0][::2, ::2])])
+    trained = bench.train(image, bench.viewer.add_labels(da.from_array(scene[2], 64)))
+    np.testing.assert_array_equal(trained.predict(image.data), model.predict(scene[0]))
+
+
+def test_the_tissue_sample_segments(bench):
+    image, strokes = bench.viewer.open_sample("napari-texseg", "tissue")
+    assert bench.train(image, strokes).report.accuracy.min() > 0.7

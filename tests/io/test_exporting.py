@@ -1,7 +1,9 @@
+import os
 import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 import tifffile
 import yaozarrs
@@ -147,10 +149,6 @@ def test_a_full_disk_leaves_the_earlier_result(tmp_path, model, slide, monkeypat
 
 
 def test_a_cluster_gives_the_same_labels_even_if_a_worker_dies(tmp_path, model, scene, computed):
-    import os
-
-    import psutil
-
     pixels = np.tile(scene[0], (22, 28))
     zarr.create_array(tmp_path / "in.zarr", data=pixels, chunks=(1024, 1024))
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
@@ -163,8 +161,16 @@ def test_a_cluster_gives_the_same_labels_even_if_a_worker_dies(tmp_path, model, 
 
         ts.segment(model, tmp_path / "in.zarr", tmp_path / "l.ome.zarr", progress=kill_one)
         assert not victims
+        model.save(tmp_path / "m")
+        command = f"segment m in.zarr -o l.ome.tif --scheduler {cluster.scheduler_address}"
+        subprocess.run(
+            [sys.executable, "-c", "from napari_texseg.cli import main; main()", *command.split()],
+            cwd=tmp_path,
+            check=True,
+        )
         assert not computed
         corner = model.predict(ts.open_image(tmp_path / "in.zarr"))[:100, :100].compute()
     expected = model.predict(pixels)
     np.testing.assert_array_equal(ts.open_labels(tmp_path / "l.ome.zarr"), expected)
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "l.ome.tif"), expected)
     np.testing.assert_array_equal(corner, expected[:100, :100])

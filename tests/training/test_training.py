@@ -1,3 +1,4 @@
+import dask
 import numpy as np
 import pytest
 from scenes import GRAINS, Recorded, as_uint8, error, grain, stripes
@@ -14,8 +15,6 @@ def test_strokes_segment_the_image_and_keep_their_ids(scene):
 
 
 def test_the_same_input_gives_the_same_model_on_any_number_of_threads(scene):
-    import dask
-
     with dask.config.set(num_workers=1):
         alone = ts.train(scene[0], scene[2])
     with dask.config.set(num_workers=3):
@@ -174,3 +173,10 @@ def test_phases_that_differ_only_in_brightness(scene, noise, allowed):
     model = ts.train(image, strokes)
     assert error(model.predict(image), truth) < allowed
     assert "relies on" in model.describe()
+
+
+def test_one_row_of_pixels():
+    row = np.r_[grain(600, 0.4), grain(600, 3)][None]
+    strokes = np.zeros(row.shape, int)
+    strokes[0, 50:450], strokes[0, 750:1150] = 1, 2
+    assert error(ts.train(row, strokes).predict(row), 1 + (np.arange(1200) >= 600)) < 0.05

@@ -105,5 +105,5 @@ def _spectrum(components: Components) -> str:
         for i, name in enumerate(components.names[:12])
     ]
     if components.alpha is not None:
-        lines.append(f"{components.n_significant} above the noise threshold alpha = {components.alpha:.3f}")
+        lines.append(f"{components.n_significant} clearly above the noise threshold alpha = {components.alpha:.3f}")
     return "\n".join(lines)

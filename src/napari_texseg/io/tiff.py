@@ -1,7 +1,9 @@
 """TIFF, BigTIFF, ImageJ hyperstacks, OME-TIFF and SVS in; tiled, pyramidal OME-TIFF out."""
 
 import re
+import weakref
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -25,6 +27,8 @@ _PAGE_DPI = 4800  # resolutions up to this describe a screen, a printer or a sca
 def read(path: Path, scene: int) -> Image:
     file = tifffile.TiffFile(path)
     file.filehandle.set_lock(True)
+    closing = ExitStack()
+    weakref.finalize(closing, file.close)  # once no level is in use; the file's own cycles would keep it open
     scenes = file.series[:1] if file.is_svs else file.series
     metadata.check_index("scene", scene, len(scenes))
     series, page = scenes[scene], scenes[scene].keyframe
@@ -38,6 +42,8 @@ def read(path: Path, scene: int) -> Image:
     names = () if described is None else tuple(c.get("Name", "") for c in described.iterfind("{*}Pixels/{*}Channel"))
     classes, _ = metadata.from_note(None if described is None else described.findtext("{*}Description"))
     arrays = tuple(_level(path, file, series, index) for index in range(len(series.levels)))
+    for array in arrays:
+        array.owner = closing
     # ImageJ and OME store a lookup table for display as a palette; elsewhere it may be the picture itself.
     if page.colormap is not None and not (file.is_imagej or file.is_ome) and _is_picture(page.colormap):
         colours = (page.colormap.T >> 8 * (page.colormap.max() > 255)).astype(np.uint8)
@@ -66,7 +72,8 @@ def _check_complete(file: tifffile.TiffFile, series: Any) -> None:
 
 def _chain_is_cut(file: tifffile.TiffFile) -> bool:
     file.filehandle.seek(file.pages.next_page_offset or 0)
-    return any(file.filehandle.read(file.tiff.offsetsize))
+    following = file.filehandle.read(file.tiff.offsetsize)
+    return int.from_bytes(following, "little" if file.byteorder == "<" else "big") >= file.filehandle.size
 
 
 def _level(path: Path, file: tifffile.TiffFile, series: Any, index: int) -> LazyArray:

@@ -21,7 +21,7 @@ def draw(components: Components, index: int, values: np.ndarray, threshold: floa
     title = "Eigenvalues"
     if components.alpha is not None:
         spectrum.axhline(components.alpha, color=_MARK)
-        title += f"; {components.n_significant} above α = {components.alpha:.2f}"
+        title += f"; {components.n_significant} clearly above α = {components.alpha:.2f}"
     histogram.stairs(*np.histogram(values, 80), fill=True, color=_BARS)
     histogram.axvline(threshold, color=_MARK)
     histogram.set_yticks([])
