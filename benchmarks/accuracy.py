@@ -76,10 +76,21 @@ def calibration(case):
     return sureness.mean(), right.mean(), roc_auc_score(right[::7], sureness[::7])
 
 
+def volume(folder):
+    """Three planes of labels train; the others score."""
+    image, truth = ts.open_image(folder / "image.tif"), 1 + np.asarray(ts.open_image(folder / "labels.tif"))
+    strokes = np.zeros_like(truth)
+    strokes[20::30] = truth[20::30]
+    for volumetric in (True, False):
+        model = ts.train(image, strokes, ts.Settings(volumetric=volumetric))
+        print(f"Volume, 3-D {volumetric}:", np.round(cases.score(model.predict(image), truth * (strokes == 0)), 1))
+
+
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, path_type=Path))
 @click.option("--run-peers", is_flag=True, help="Score the two runnable peers anew, in place of their stored scores.")
-def main(folder, run_peers):
+@click.option("--volume", "stack", type=click.Path(exists=True, path_type=Path), help="Holds image.tif and labels.tif.")
+def main(folder, run_peers, stack):
     """FOLDER holds SUITE/CASE/{image,truth,strokes}.png."""
     suites = {suite.name: cases.load(suite) for suite in sorted(folder.iterdir())}
     scores = {"texseg": cases.evaluate(texseg, suites)} | json.loads(
@@ -109,6 +120,8 @@ def main(folder, run_peers):
         print(f"Clustering the {name} halves: {np.mean(errors):.1f} % error; proposed less true count {misses}")
     for name, suite in suites.items():
         print(name, "mean sureness, accuracy, AUC:", np.mean([calibration(case) for case in suite], axis=0).round(2))
+    if stack:
+        volume(stack)
 
 
 if __name__ == "__main__":
