@@ -24,15 +24,15 @@ def driving():
 
 
 @pytest.fixture
-def viewer(monkeypatch):
+def viewer(monkeypatch, driving):
     uncaught = []
     monkeypatch.setattr(sys, "excepthook", lambda *error: uncaught.append(error))
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
     yield viewer
     viewer.close()
+    driving.until(lambda: not [thread for thread in threading.enumerate() if "texseg" in thread.name], 20)
     assert not uncaught
-    assert not [thread for thread in threading.enumerate() if "texseg" in thread.name]
 
 
 def opened(viewer, name):

@@ -76,14 +76,11 @@ class Display:
         if view and self.pages.banded:
             self._suit_band(view, idle)
 
-    def stop(self) -> None:
-        """The threads end with the tile that they are on."""
+    def stop(self) -> list[Thread]:
+        """Returns the threads, which end with the tile that they are on."""
         self._queue, self._wanted = [], None
         self.pages.forget()
-
-    def join(self) -> None:
-        while self._threads:
-            self._threads.pop().join()
+        return self._threads
 
     def _steer_napari(self) -> None:
         # Napari slices for the screen inside this context, and only then.

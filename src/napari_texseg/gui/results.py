@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from threading import Thread
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,10 +96,10 @@ class Results:
             (layer for layer in ours if layer.metadata[KEY][1:] == (layers, kind) and layer in self._shown), None
         )
 
-    def forget(self, layer: Layer) -> None:
+    def forget(self, layer: Layer) -> list[Thread]:
+        """Returns the threads that are still ending."""
         self._shown.discard(layer)
-        if display := self.displays.pop(layer, None):
-            display.stop()
+        return self.displays.pop(layer).stop() if layer in self.displays else []
 
     def _add(self, result: Result, data: np.ndarray | Pages) -> Layer:
         first, banded = result.layers[0], isinstance(data, Pages) and data.banded

@@ -47,6 +47,10 @@ class Tasks:
         self._threads.append(Thread(target=run, name="texseg-task"))
         self._threads[-1].start()
 
+    def adopt(self, threads: list[Thread]) -> None:
+        """Wait for these too."""
+        self._threads += threads
+
     def running(self, key: Any) -> bool:
         return key in self._current
 

@@ -189,14 +189,13 @@ class Workbench:
     def close(self) -> None:
         """End all background work."""
         self.watchers.clear()
+        for layer in list(self.results.displays):
+            self.tasks.adopt(self.results.forget(layer))
         self.tasks.close()
-        for layer, display in list(self.results.displays.items()):
-            self.results.forget(layer)
-            display.join()
 
     def _forget(self, event: Any) -> None:
         self.sources.forget(event.value)
-        self.results.forget(event.value)
+        self.tasks.adopt(self.results.forget(event.value))
 
     def _image_for(self, sheet: Sheet, strokes: Path, alone: bool) -> list[ImageLayer]:
         """An open image of that size with the same file or name; else the file, or the only one of that size."""
