@@ -3,9 +3,10 @@
 from napari.components import ViewerModel
 
 from napari_texseg.gui import Workbench
+from napari_texseg.samples import textures
 
-viewer = ViewerModel()
-image, strokes = viewer.open_sample("napari-texseg", "textures")
+sample, viewer = textures(), ViewerModel()
+image, strokes = viewer.add_image(sample.image), viewer.add_labels(sample.strokes)
 bench = Workbench(viewer)
 
 features = bench.add_features(image)
@@ -13,7 +14,7 @@ components = bench.add_components(features, "mklt", n_components=6)
 bench.add_false_colour(components)
 print("Eigenvalues:", bench.components(components).eigenvalues[:6].round(2))
 
-model = bench.train(components, strokes, class_names={1: "brick", 2: "grass", 3: "gravel"})
+model = bench.train(components, strokes, class_names=sample.class_names)
 segmentation = bench.segment(image, model)
 bench.wait()
 for row in bench.measure(image, model).rows:

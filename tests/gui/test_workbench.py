@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 from napari.components import ViewerModel
+from npe2 import PluginManager
 from scenes import Recorded, error
 
 import napari_texseg as ts
@@ -16,6 +17,7 @@ from napari_texseg.gui.pages import drawing
 
 @pytest.fixture
 def bench():
+    PluginManager.instance().discover()
     bench = Workbench(ViewerModel())
     bench.on_error = lambda error: pytest.fail(repr(error))
     yield bench

@@ -13,6 +13,7 @@ from ..io.deferred import LazyArray
 from ..io.metadata import micrometres
 
 KEY = "texseg"  # in the metadata of a layer that we computed
+PATH = "texseg path"  # of a file that we opened ourselves, where napari notes no source
 GAIN = "texseg gain"  # in an image layer's metadata: the `gain` of Model.predict
 Layers: TypeAlias = ImageLayer | Sequence[ImageLayer]  # one image; several layers are its channels
 
@@ -25,12 +26,16 @@ def levels_of(layer: Layer) -> list[Any]:
     return list(layer.data) if layer.multiscale else [layer.data]
 
 
+def path_of(layer: Layer) -> str | None:
+    return layer.source.path or layer.metadata.get(PATH)
+
+
 def channels_of(layers: Sequence[Layer], layer: ImageLayer) -> list[ImageLayer]:
     """The layers that napari split one image into: neighbours of one size, all but the first blended additively."""
 
     def continues(below: Layer, above: Layer) -> bool:
         plain = all(isinstance(one, ImageLayer) and not one.rgb and KEY not in one.metadata for one in (below, above))
-        alike = plain and below.data.shape == above.data.shape and below.source.path == above.source.path
+        alike = plain and below.data.shape == above.data.shape and path_of(below) == path_of(above)
         return alike and above.blending == "additive" and np.allclose(to_world(below), to_world(above))
 
     first = last = layers.index(layer)

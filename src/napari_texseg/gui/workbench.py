@@ -25,8 +25,8 @@ from ..settings import Settings, as_settings
 from ..stack import compute_features
 from ..strokes import Sheet, SparseLabels, Strokes
 from ..training.cache import FeatureCache
-from . import colours
-from .layers import KEY, Layers, channels_of
+from . import colours, reader
+from .layers import KEY, PATH, Layers, channels_of, path_of
 from .pages import Pages, as_arrays
 from .results import Result, Results, model_data
 from .sources import Pair, Sources
@@ -132,7 +132,7 @@ class Workbench:
 
     def export(self, image_layer: Layers, model: Model, path: str | PathLike[str], **options: Any) -> None:
         """Write the whole image's true labels. Takes the options of `napari_texseg.segment`."""
-        files = [Path(layer.source.path) for layer in self.sources.originals(image_layer) if layer.source.path]
+        files = [Path(file) for layer in self.sources.originals(image_layer) if (file := path_of(layer))]
         exporting.check_targets([Path(path)], files, options.get("overwrite", False))
         options.setdefault("gain", self.sources.gain(image_layer))
         exporting.segment(model, self.sources.image(image_layer), path, **options)
@@ -147,7 +147,7 @@ class Workbench:
         """`pairs` are (image layer, labels layer)."""
         firsts = [self.sources.originals(image)[0] for image, _ in pairs]
         sheets = tuple(
-            Sheet.of(self.sources.strokes(*pair)(), first.name, first.source.path)
+            Sheet.of(self.sources.strokes(*pair)(), first.name, path_of(first))
             for pair, first in zip(pairs, firsts, strict=True)
         )
         ids = sorted({i for sheet in sheets for i in sheet.labels.ids} | set(class_names or ()))
@@ -205,7 +205,7 @@ class Workbench:
             for layer in plain
             if self.channels(layer)[0] is layer and sheet.fits(self.sources.image(layer).label_shape)
         ]
-        for same in (lambda one: sheet.path and one.source.path == sheet.path, lambda one: one.name == sheet.name):
+        for same in (lambda one: sheet.path and path_of(one) == sheet.path, lambda one: one.name == sheet.name):
             if found := next(filter(same, fitting), None):
                 return self.channels(found)
         try:
@@ -214,7 +214,11 @@ class Workbench:
             if alone and len(fitting) == 1:
                 return self.channels(fitting[0])
             raise
-        opened = self.viewer.open(file, plugin="napari-texseg")
+        opened = [
+            Layer.create(data, looks | {"metadata": {PATH: str(file)}}, kind)
+            for data, looks, kind in reader.read(str(file))
+        ]
         if not sheet.fits(self.sources.image(opened).label_shape):
             raise InputError(f"The strokes were painted on an image of shape {sheet.shape}, which {file} is not.")
+        self.viewer.layers.extend(opened)
         return opened
