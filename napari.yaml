@@ -1,5 +1,6 @@
 name: napari-texseg
 display_name: Texture segmentation
+visibility: public
 categories: ["Segmentation", "Annotation", "Image Processing"]
 contributions:
   commands:

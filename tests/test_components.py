@@ -46,6 +46,7 @@ def test_klt_matches_numpy():
     expected = np.linalg.eigvalsh(np.cov(bands.reshape(6, -1), bias=True))[::-1]
     np.testing.assert_allclose(found.eigenvalues, expected, rtol=1e-4)
     np.testing.assert_allclose(found.data.var(axis=(1, 2)), expected, rtol=1e-3)
+    np.testing.assert_array_equal(found.apply(bands[:, :50]), found.data[:, :50])
     np.testing.assert_allclose(found.eta, expected / expected.sum(), rtol=1e-4)
     np.testing.assert_allclose(found.feature_eta, bands.var(axis=(1, 2)) / expected.sum(), rtol=1e-4)
 
@@ -83,6 +84,7 @@ def test_bad_requests_name_the_cause(scene):
     for request, cause in [
         (lambda: ts.cluster(np.ones((64, 64)), 2), "constant"),
         (lambda: ts.cluster(np.full((64, 64), np.nan), 2), "NaN"),
+        (lambda: ts.reduce_features(np.ones((3, 9, 9)), "klt"), "constant"),
         (lambda: ts.cluster(scene[0], 1), "n_classes"),
         (lambda: ts.cluster(scene[0][:6, :6], 9), "fewer"),
         (lambda: ts.reduce_features(noisy_bands(2), "fisher"), "labels"),

@@ -82,7 +82,8 @@ class Components(Bands):
 
     def apply(self, image: ArrayLike, *, axes: str | None = None, gain: float | None = None) -> Self:
         """The same features and reduction, on another image."""
-        other = image.image if isinstance(image, FeatureStack) else as_image(image, axes)
+        bands = isinstance(image, FeatureStack) or getattr(self.extractor.features, "bank", None) == "none"
+        other = as_stack(image, axes).image if bands else as_image(image, axes)
         self.extractor.view(other)
         return replace(self, image=other, gain=gain)
 

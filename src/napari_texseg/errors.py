@@ -16,5 +16,7 @@ def check_range(name: str, value: object, low: float, high: float) -> None:
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
-    if value not in choices:
+    if not any(
+        value == choice and isinstance(value, Integral if isinstance(choice, int) else str) for choice in choices
+    ):
         raise InputError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}.")

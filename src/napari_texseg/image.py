@@ -227,7 +227,7 @@ def aligned(data: ArrayLike, image: Image, what: str, any_plane: bool = False) -
         if [n for n in shape if n > 1] != [n for _, n in wanted] or not {"Y", "X"} <= dict(wanted).keys():
             raise InputError(
                 f"The shape of the {what}, {shape}, does not match the image's {image.label_shape} "
-                f"({image.label_axes}, without channels). Use {what} made on this image, or name its axes."
+                f"({image.label_axes}, without channels). Check that they belong together, or name the image's axes."
             )
         letters = (role for role, _ in wanted)
         axes = "".join(next(letters) if n > 1 else "_" for n in shape)

@@ -180,3 +180,7 @@ def test_one_row_of_pixels():
     strokes = np.zeros(row.shape, int)
     strokes[0, 50:450], strokes[0, 750:1150] = 1, 2
     assert error(ts.train(row, strokes).predict(row), 1 + (np.arange(1200) >= 600)) < 0.05
+
+
+def test_the_report_does_not_flatter_classes_that_are_one_texture(scene):
+    assert ts.train(grain(scene[0].shape, 1), scene[2]).report.accuracy.mean() < 0.65

@@ -40,6 +40,7 @@ def identity(size: int) -> Projection:
 
 
 def klt(total: Scatter) -> Projection:
+    _check_varies(total)
     return _diagonalise(total.mean, total.covariance, np.eye(len(total.mean)))
 
 
@@ -75,9 +76,8 @@ def fisher(
 
 def whitening(scatter: Scatter) -> np.ndarray:
     """Columns that turn the scatter into the identity, within the subspace where it is not null."""
+    _check_varies(scatter)
     varied = _varies(scatter)
-    if not varied.any():
-        raise InputError("The image is constant there, so nothing tells regions apart. Use an image with some texture.")
     scale = np.where(varied, 1 / np.sqrt(np.where(varied, np.diag(scatter.covariance), 1)), 0)
     values, vectors = np.linalg.eigh(scatter.covariance * np.outer(scale, scale))
     kept = values > _NULL * values[-1]
@@ -97,6 +97,11 @@ def variances(covariance: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 def _varies(scatter: Scatter) -> np.ndarray:
     """Which features vary by more than their float32 rounding."""
     return np.diag(scatter.covariance) > (3e-7 * scatter.mean) ** 2
+
+
+def _check_varies(scatter: Scatter) -> None:
+    if not _varies(scatter).any():
+        raise InputError("The image is constant or tiny, so nothing tells regions apart. Use one with some texture.")
 
 
 def _diagonalise(mean: np.ndarray, target: np.ndarray, basis: np.ndarray) -> Projection:

@@ -42,7 +42,7 @@ def _split_up(strokes: list[np.ndarray], places: np.ndarray, weights: np.ndarray
     while True:
         strokes.sort(key=lambda stroke: -weights[stroke].sum())
         heaviest = strokes[0]
-        if weights[heaviest].sum() < 0.45 * total or len(heaviest) < 4:
+        if weights[heaviest].sum() < 0.75 * total or len(heaviest) < 4:
             return strokes
         along = places[heaviest, np.ptp(places[heaviest], axis=0).argmax()]
         strokes[:1] = np.array_split(heaviest[np.argsort(along, kind="stable")], 2)
