@@ -32,7 +32,7 @@ def tiled(image, *shape):
 
 def big_zarr(path, image, shape):
     array, block = (
-        zarr.create_array(path, shape=shape, chunks=(1024, 1024), dtype=image.dtype),
+        zarr.create_array(path, shape=shape, chunks=(1024, 1024, *shape[2:]), dtype=image.dtype),
         tiled(image, 4096, 4096),
     )
     for y in range(0, shape[0], 4096):

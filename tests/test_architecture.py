@@ -12,7 +12,7 @@ LAYERS = """
 errors lanes memory compiled threads atomic archive classes samples
 features learning
 image boxes view extractor job tiling windows settings strokes report
-model stack paint components
+model stack paint scatters components
 training clustering
 io measuring
 gui

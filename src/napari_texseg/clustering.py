@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .classes import MAX_CLASSES, named_classes
-from .components import Components, default_levels, noise_level, reduce_stacks
+from .components import Components
 from .errors import InputError, check_range
 from .features import PyramidFeatures
 from .features.planes import projected
@@ -15,6 +15,7 @@ from .learning.partition import partition, proposed_count
 from .learning.rbf import Network
 from .learning.reduction import Projection
 from .model import Model
+from .scatters import default_levels, noise_level, reduce_stacks
 from .settings import Settings, as_settings
 from .stack import FeatureStack
 from .threads import single_threaded_blas

@@ -3,36 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from .errors import InputError, check_choice, check_range
 from .extractor import Extractor
-from .features import MomentFeatures, PyramidFeatures, cascade
+from .features import MomentFeatures, cascade
 from .features.planes import Planes, projected
-from .image import ArrayLike, Image, aligned, as_image
+from .image import ArrayLike, Image, as_image
 from .learning import reduction
 from .learning.reduction import Projection
-from .learning.scatter import Scatter, merged
-from .paint import Window, capped, class_ids, painted_windows
+from .learning.scatter import Scatter
+from .scatters import SAMPLED_VALUES, Noise, at_level, class_scatters, default_levels, level_scatters, noise_level
 from .stack import Bands, FeatureStack
 from .threads import single_threaded_blas
 from .tiling import parallel
-from .windows import Stack, spread_windows, stack_of, window_shape
+from .windows import spread_windows, stack_of
 
-_PYRAMID_LEVELS = (3, 5)  # the octaves are smooth to different degrees; from here on they compete fairly
 METHODS = ("mklt", "klt", "fisher")
 BANDS = MomentFeatures("none", mean="global", nonlinearity="none", box=1, rescale=False)
-_SAMPLED_VALUES = 60_000_000
-
-
-class Noise(NamedTuple):
-    alpha: float  # the share of its energy that noise keeps
-    ceiling: float  # the highest eigenvalue that it reaches by chance
-
-    def exceeded_by(self, eigenvalues: np.ndarray) -> int:
-        return int(np.sum(eigenvalues > self.ceiling))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,7 +80,7 @@ class Components(Bands):
     def samples(self) -> np.ndarray:
         """Cells x components, from all over the image; for histograms."""
         view = self.extractor.view(self.image)
-        boxes = spread_windows(self.extractor, view, _SAMPLED_VALUES // 8)
+        boxes = spread_windows(self.extractor, view, SAMPLED_VALUES // 8)
         return np.concatenate(
             parallel(lambda box: self.projection(stack_of(self.extractor, view, box).rows()[::3]), boxes)
         )
@@ -123,19 +113,17 @@ def reduce_features(
     extractor, own = stack.extractor, stack.features.cascade
     levels = _checked(default_levels(extractor) if levels is None else levels)
     if method == "mklt" and levels[0] > own:  # components are never finer than what they were fitted to
-        extractor, own = _at_level(extractor, levels[0]), levels[0]
+        extractor, own = at_level(extractor, levels[0]), levels[0]
     with single_threaded_blas():
-        scatters = _scatters(extractor, stack.image, [own, *levels] if method == "mklt" else [own])
-        classes = None if labels is None else _class_scatters(extractor, stack.image, labels)
+        scatters = level_scatters(extractor, stack.image, [own, *levels] if method == "mklt" else [own])
+        classes = None if labels is None else class_scatters(extractor, stack.image, labels)
         noises = [noise_level(extractor, pair, scatters[own].weight) for pair in pairwise(levels)]
         if method == "mklt":
             full = _iterated([scatters[level] for level in levels], noises)
+        elif method == "fisher" and classes:
+            full = reduction.fisher(classes).first(len(classes) - 1)
         else:
-            full = (
-                reduction.fisher(classes).first(len(classes) - 1)
-                if classes and method == "fisher"
-                else reduction.klt(scatters[own])
-            )
+            full = reduction.klt(scatters[own])
     kept, each = full.first(n_components or len(full.eigenvalues)), np.eye(len(full.mean))
     variances, energies = (reduction.variances(scatters[own].covariance, matrix) for matrix in (full.matrix, each))
     beta, feature_beta = (
@@ -165,57 +153,6 @@ def as_stack(stack: FeatureStack | ArrayLike, axes: str | None) -> FeatureStack:
     return FeatureStack(as_image(bands, axes), BANDS)
 
 
-def default_levels(extractor: Extractor) -> tuple[int, int]:
-    """The stack's own level and the one below, as in the paper; else two that double the averaging window."""
-    if own := extractor.features.cascade:
-        return own - 1, own
-    if isinstance(extractor.features, PyramidFeatures):
-        return _PYRAMID_LEVELS
-    window = extractor.features.averaging_window()
-    variance = np.sum(window * (np.arange(len(window)) - (len(window) - 1) / 2) ** 2)
-    return 0, int(np.clip(round(np.log2(max(variance, 1))) + 1, 2, cascade.MAX_LEVEL))
-
-
-def noise_level(extractor: Extractor, levels: Sequence[int], cells: float) -> Noise:
-    """What the MKLT between two levels makes of white noise, fitted to this many cells."""
-    window, lag = extractor.features.averaging_window(), cascade.lag(extractor.probe[0])
-    energies, products = np.ones(2), np.ones((2, 2))
-    for behind in (lag, 0, 0):  # the kernels are separable, so their spectra's moments multiply
-        kernels = [
-            np.convolve(window, cascade.window(level - behind)) if behind < 2 * cascade.MAX_LEVEL else np.ones(1)
-            for level in levels
-        ]
-        spectra = np.abs([np.fft.fft(kernel, 2 * len(kernels[1])) for kernel in kernels]) ** 2
-        energies, products = energies * spectra.mean(axis=1), products * (spectra @ spectra.T) / spectra.shape[1]
-    alpha = float(energies[1] / energies[0])
-    deviation = np.sqrt(max(np.array([-alpha, 1]) @ products @ [-alpha, 1], 0) / max(cells, 1)) / energies[0]
-    # Eigenvalues of N noisy features spread 2 sqrt(N) deviations either side of α (Wigner).
-    return Noise(alpha, float(min(alpha + (2 * np.sqrt(len(extractor.outputs)) + 3) * deviation, (1 + alpha) / 2)))
-
-
-def reduce_stacks(stacks: Sequence[Stack], extractor: Extractor, method: str) -> Projection:
-    """The KLT or MKLT of stacks that are at hand. The first component has about unit variance."""
-    if method == "klt":
-        projection = reduction.klt(merged(Scatter.of(stack.rows()) for stack in stacks))
-        return replace(projection, matrix=projection.matrix / np.sqrt(max(projection.eigenvalues[0], 1e-30)))
-    own, levels = extractor.features.cascade, default_levels(extractor)
-    levels = (own, min(own + 1, cascade.MAX_LEVEL)) if own else levels  # the level below is not at hand
-    visited = parallel(lambda stack: _descending_scatters(stack, own, levels), stacks)
-    return reduction.mklt(*map(merged, zip(*visited, strict=True)))
-
-
-def _descending_scatters(stack: Stack, own: int, levels: Sequence[int]) -> list[Scatter]:
-    planes, found = stack.planes, []
-    for start, stop in pairwise([own, *levels]):
-        planes = cascade.descend(planes, start, stop)
-        found.append(Scatter.of(stack.rows(planes.values)))
-    return found
-
-
-def _at_level(extractor: Extractor, level: int) -> Extractor:
-    return replace(extractor, features=replace(extractor.features, cascade=level))
-
-
 def _checked(levels: Sequence[int]) -> Sequence[int]:
     for level in levels:
         check_range("A level", level, 0, cascade.MAX_LEVEL)
@@ -231,30 +168,3 @@ def _iterated(scatters: Sequence[Scatter], noises: Sequence[Noise]) -> Projectio
         significant = max(noise.exceeded_by(projection.eigenvalues), 1)
         projection = reduction.continued(projection.first(significant), coarser)
     return projection
-
-
-def _scatters(extractor: Extractor, image: Image, levels: Sequence[int]) -> dict[int, Scatter]:
-    levels = sorted(set(levels))
-    extractor = _at_level(extractor, 0)
-    view, lag = extractor.view(image), cascade.lag(extractor.probe[0])
-    margin = [len(cascade.window(levels[-1] - behind)) // 2 for behind in (lag, 0, 0)]
-
-    visited = parallel(
-        lambda box: _descending_scatters(stack_of(extractor, view, box, margin), 0, levels),
-        spread_windows(extractor, view, _SAMPLED_VALUES),
-    )
-    return dict(zip(levels, map(merged, zip(*visited, strict=True)), strict=True))
-
-
-def _class_scatters(extractor: Extractor, image: Image, labels: ArrayLike) -> list[Scatter]:
-    view = extractor.view(image)
-    windows = painted_windows(0, view, aligned(labels, image, "labels"), window_shape(extractor, view))
-    ids = class_ids(windows)
-
-    def visit(window: Window) -> list[Scatter]:
-        stack = stack_of(extractor, view, window.box)
-        cells, classes, weights = window.cells(stack)
-        rows = stack.planes.values.reshape(len(stack.planes.values), -1).T
-        return [Scatter.of(rows[cells[classes == i]], weights[classes == i]) for i in ids]
-
-    return [merged(parts) for parts in zip(*parallel(visit, capped(windows, ids)), strict=True)]

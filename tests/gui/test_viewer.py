@@ -119,6 +119,15 @@ def test_several_images_in_one_model(viewer, driving, scene):
     assert widget.session.model.class_ids == (1, 2, 3)
 
 
+def test_strokes_that_were_there_first_go_with_the_chosen_image(viewer, driving, model, scene):
+    viewer.add_image(scene[0][::-1, ::-1])
+    image, _ = viewer.add_image(scene[0], name="b"), viewer.add_labels(scene[2].copy())
+    widget = opened(viewer, "Segment")
+    widget.image.value = image
+    driving.settle(widget)
+    np.testing.assert_array_equal(viewer.layers["b segmentation"].data, model.predict(scene[0]))
+
+
 def test_features_reduce_threshold_and_cluster(viewer, driving, scene):
     viewer.add_image(scene[0], name="a")
     features, reduce = opened(viewer, "Texture features"), opened(viewer, "Reduce")

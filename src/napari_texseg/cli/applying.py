@@ -10,6 +10,7 @@ from ..components import METHODS, Components, reduce_features
 from ..io import exporting
 from ..io.batch import EXTRAS, Batch
 from ..io.labels import open_labels
+from ..io.targets import check_targets
 from ..model import Model
 from ..settings import Settings
 from ..stack import Bands, compute_features
@@ -84,7 +85,7 @@ def features(
     overwrite: bool,
 ) -> None:
     """Write an image's texture features, or their reduced components."""
-    exporting.check_targets([output], [image, labels], overwrite)
+    check_targets([output], [image, labels], overwrite)
     opened = reading.image(image)
     result: Bands = compute_features(opened, settle())
     if method or bands or components or levels or labels:

@@ -12,9 +12,9 @@ import numpy as np
 from .. import measuring
 from ..errors import InputError
 from ..image import Image
-from ..io.exporting import check_targets
 from ..io.labels import open_labels
 from ..io.reading import is_image
+from ..io.targets import check_targets
 from ..model import Model
 from ..strokes import Strokes
 from . import options

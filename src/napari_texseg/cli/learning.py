@@ -9,8 +9,8 @@ from .. import clustering
 from ..classes import renamed
 from ..errors import InputError
 from ..image import Image
-from ..io.exporting import check_targets
 from ..io.labels import open_labels
+from ..io.targets import check_targets
 from ..model import Model
 from ..settings import Settings
 from ..strokes import Strokes

@@ -17,6 +17,7 @@ from .layers import listed
 from .sources import Pair
 from .workbench import Workbench
 
+Outcome = tuple[Training, Model | InputError, list[Callable[[], Layer]]]  # the last are the layers' updates
 PAUSE_SECONDS = 0.7
 CACHE_MEGABYTES = 256
 
@@ -57,7 +58,7 @@ class Session:
     def train(self) -> None:
         """Make the final model now."""
         self._touched = False
-        self._start("final", lambda training: training.run(), force=True)
+        self._start("final", Training.run)
 
     def adopt(self, model: Model) -> None:
         """Take a model from elsewhere; training pauses until it is asked for again."""
@@ -121,7 +122,7 @@ class Session:
             return
         if self._touched:
             self._touched = False
-            self._start("draft", self._draft, force=False)
+            self._start("draft", self._draft)
         elif self.busy and not tasks.running((self, "final")) and time.monotonic() - self._changed_at > PAUSE_SECONDS:
             self.train()
 
@@ -129,8 +130,8 @@ class Session:
         same_task = self._trained is not None and _same_task(training, self._trained)
         return training.draft(self._chosen if same_task else None)
 
-    def _start(self, stage: str, learn: Callable[[Training], Model], force: bool) -> None:
-        tasks, trained = self.workbench.tasks, self._trained
+    def _start(self, stage: str, learn: Callable[[Training], Model]) -> None:
+        tasks, trained, force = self.workbench.tasks, self._trained, stage == "final"
         try:
             if not self.pairs:
                 raise InputError("Choose an image and a strokes layer first.")
@@ -138,19 +139,14 @@ class Session:
             prepare = self.workbench.sources.training(self.pairs, self.settings, self._cache)
             shows = [self.workbench.segmentation(self.pairs[-1][0], kind) for kind in self.kinds]
         except InputError as error:
-            self.problem, self.final = error, False
+            self._fail(error)
             return
 
-        def work() -> tuple[Training, Model | InputError, list[Callable[[], Layer]]] | None:
+        def work() -> Outcome | None:
             training = prepare()
-            if (
-                not force
-                and trained
-                and _same_task(training, trained)
-                and all(a.same_as(b) for a, b in zip(training.labels, trained.labels, strict=True))
-            ):
-                return None
             if not force:
+                if trained and _same_task(training, trained) and _same_strokes(training, trained):
+                    return None
                 tasks.cancel((self, "final"))
             try:
                 model = learn(training)
@@ -159,10 +155,10 @@ class Session:
             except InputError as error:
                 return training, error, []
 
-        def then(outcome: tuple[Training, Model | InputError, list[Callable[[], Layer]]] | None) -> None:
+        def then(outcome: Outcome | None) -> None:
             if outcome is None:
                 return
-            self._cancel()
+            tasks.cancel((self, "final"))  # never a draft: one that runs has newer strokes
             if not (self._trained and _same_task(outcome[0], self._trained)):
                 self._chosen = None
             self._trained, model, updates = outcome
@@ -173,12 +169,16 @@ class Session:
             for update in updates:
                 update()
 
-        def failed(error: Exception) -> None:
-            self.problem, self.final = error, False
-
         if force:
             self._cancel()
-        tasks.start((self, stage), work, then, failed)
+        tasks.start((self, stage), work, then, self._fail)
+
+    def _fail(self, error: Exception) -> None:
+        self.problem, self.final, self._trained = error, False, None
+
+
+def _same_strokes(first: Training, second: Training) -> bool:
+    return all(a.same_as(b) for a, b in zip(first.labels, second.labels, strict=True))
 
 
 def _same_task(first: Training, second: Training) -> bool:

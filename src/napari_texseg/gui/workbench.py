@@ -19,6 +19,7 @@ from ..errors import InputError
 from ..features import Features
 from ..image import Image
 from ..io import exporting
+from ..io.targets import check_targets
 from ..measuring import Measurement, measure
 from ..model import Model
 from ..settings import Settings, as_settings
@@ -133,7 +134,7 @@ class Workbench:
     def export(self, image_layer: Layers, model: Model, path: str | PathLike[str], **options: Any) -> None:
         """Write the whole image's true labels. Takes the options of `napari_texseg.segment`."""
         files = [Path(file) for layer in self.sources.originals(image_layer) if (file := path_of(layer))]
-        exporting.check_targets([Path(path)], files, options.get("overwrite", False))
+        check_targets([Path(path)], files, options.get("overwrite", False))
         options.setdefault("gain", self.sources.gain(image_layer))
         exporting.segment(model, self.sources.image(image_layer), path, **options)
 

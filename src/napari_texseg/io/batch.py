@@ -13,9 +13,10 @@ from ..errors import InputError
 from ..image import Image, as_image
 from ..model import Model
 from ..tiling import parallel
-from .exporting import check_targets, segment
+from .exporting import segment
 from .reading import is_image, open_image
 from .staging import FORMATS
+from .targets import check_targets
 
 EXTRAS = ("probabilities", "uncertainty", "overlay")
 _SMALL_FILE_BYTES = 2**20  # files this small cannot keep all cores busy one at a time

@@ -1,10 +1,9 @@
 """File to file in bounded memory, on this machine's threads or on a dask cluster."""
 
-import hashlib
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from math import prod
 from os import PathLike
@@ -13,18 +12,19 @@ from threading import Lock
 from typing import Any
 from uuid import uuid4
 
-from ..archive import fingerprint
 from ..atomic import unwritable
 from ..boxes import shape_of, tiles
 from ..errors import InputError
-from ..image import ArrayLike, Box, Image, as_image
+from ..image import ArrayLike, Box, as_image
 from ..job import Job
 from ..model import Model
 from ..stack import Bands
 from ..tiling import parallel
 from .layout import Layout
-from .reading import Location, is_image, open_image
+from .reading import Location, open_image
+from .resuming import job_identity, resumable_folder
 from .staging import CHUNK, Stage, format_of
+from .targets import check_targets
 
 Progress = Callable[[int, int], None]  # pixels done, and in all. It may raise to cancel.
 _IN_MEMORY_BYTES = 128 * 2**20
@@ -67,33 +67,6 @@ def export(bands: Bands, output: Location, *, overwrite: bool = False, progress:
     _write(bands.job(), {bands.result: Path(output).absolute()}, None, progress, [])
 
 
-def check_targets(targets: Sequence[Path], inputs: Sequence[Image | Path | None], overwrite: bool) -> None:
-    sources = [p.resolve() for i in inputs if (p := _path_of(i) if isinstance(i, Image) else i)]
-    resolved = [target.resolve() for target in targets]
-    if len(set(resolved)) < len(resolved):
-        raise InputError("Two results would go to the same path. Give each its own name.")
-    for target, real in zip(targets, resolved, strict=True):
-        exists = target.exists()
-        if any(
-            real.is_relative_to(s) or s.is_relative_to(real) or (exists and s.exists() and real.samefile(s))
-            for s in sources
-        ):
-            raise InputError(f"Writing {target} would overwrite an input. Choose another name.")
-        if exists and not overwrite:
-            raise InputError(f"{target} exists. Choose another name, or ask to overwrite it (--overwrite).")
-        if target.is_dir() and not is_image(target):
-            raise InputError(f"{target} is a folder that holds no image, so it is not replaced. Choose another name.")
-        if not real.parent.is_dir():
-            raise InputError(f"Cannot write {target}: there is no folder {target.parent}.")
-
-
-def _path_of(image: Image) -> Path | None:
-    """A bare Zarr array or memory map is a file too."""
-    array = image.arrays[0]
-    path = image.path or getattr(getattr(array, "store", None), "root", None) or getattr(array, "filename", None)
-    return Path(path) if path else None
-
-
 def _write(
     job: Job, targets: Mapping[str, Path], model: Model | None, progress: Progress | None, pictures: Sequence[Path]
 ) -> None:
@@ -109,7 +82,7 @@ def _write(
     small = sum(prod(layout.shape) * layout.output.dtype.itemsize for layout in layouts) <= _IN_MEMORY_BYTES
     in_memory = small and "zarr" not in formats and client is None
     try:
-        with nullcontext() if in_memory else _workspace(first, _identity(job, model, tile)) as folder:
+        with nullcontext() if in_memory else resumable_folder(first, job_identity(job, model, tile)) as folder:
             stages = [Stage(t, layout, tile, folder) for t, layout in zip(targets.values(), layouts, strict=True)]
             _compute(job, stages, tiles(job.image.grid(), tile), folder, client, progress)
             for picture in pictures:
@@ -189,43 +162,3 @@ def _active_client() -> Any:
         return sys.modules["distributed"].default_client() if "distributed" in sys.modules else None
     except ValueError:
         return None
-
-
-@contextmanager
-def _workspace(target: Path, identity: str | None) -> Iterator[Path]:
-    """A folder beside the target. It outlives a failure only if a later run can tell that its tiles still hold."""
-    from filelock import FileLock, Timeout
-
-    root = target.with_name(f".{target.name}.partial")
-    root.mkdir(exist_ok=True)
-    folder, lock = root / (identity or uuid4().hex), FileLock(root / "lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"Another run is writing {target}. Wait for it, or choose another name.") from None
-    keep = identity is not None
-    try:
-        for other in root.iterdir():
-            if other.is_dir() and other != folder:
-                shutil.rmtree(other)
-        (folder / "done").mkdir(parents=True, exist_ok=True)
-        yield folder
-        keep = False
-    finally:
-        keep = keep and any((folder / "done").glob("*"))
-        lock.release()
-        if not keep:
-            shutil.rmtree(root, ignore_errors=True)
-
-
-def _identity(job: Job, model: Model | None, tile: Sequence[int]) -> str | None:
-    """A digest of all that decides the tiles; None if some of that is an array, which has no cheap identity."""
-    parts = [model] if model else [job.extractor, *filter(None, [getattr(job.head, "projection", None)])]
-    facts: list[Any] = [*map(fingerprint, parts), job.gain, tile]
-    facts.append([output.name for output in job.outputs])
-    for image in filter(None, (job.image, job.mask)):
-        if image.path is None or image.reopen is None:
-            return None
-        files = sorted(image.path.rglob("*")) if image.path.is_dir() else [image.path]
-        facts += [image.scene, repr(image), [(str(f), (s := f.stat()).st_size, s.st_mtime_ns) for f in files]]
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import paint
 from ..classes import TextureClass, named_classes
-from ..components import Components, reduce_stacks
+from ..components import Components
 from ..errors import InputError
 from ..extractor import Extractor, is_volumetric
 from ..features import Features, PyramidFeatures
@@ -18,6 +18,7 @@ from ..learning.reduction import Projection
 from ..model import Model
 from ..paint import Window
 from ..report import Report
+from ..scatters import reduce_stacks
 from ..settings import Settings
 from ..stack import FeatureStack
 from ..threads import single_threaded_blas

@@ -78,6 +78,7 @@ class SegmentWidget(Panel):
         self._set_kept([])
         self.image.changed.connect(self.guarded(self._on_image))
         self.strokes.changed.connect(self._rewatch)
+        self.strokes.native.activated.connect(self._on_strokes_picked)
         self.live.changed.connect(self._on_live)
         self.settings.changed.connect(self.guarded(self._on_settings))
         for box in self.extras.values():
@@ -169,7 +170,8 @@ class SegmentWidget(Panel):
         accuracy = session.model.report.accuracy.tolist() if session.model.report else []
         known = [share for share in accuracy if not isnan(share)]
         quality = f", {sum(known) / len(known):.0%} right on held-out strokes" if known else ""
-        return f"Final model{quality}." + (" Filling in the view…" if self.workbench.filling else "")
+        paused = " Press Train to take in new strokes." if session.follows_strokes and not session.live else ""
+        return f"Final model{quality}." + (" Filling in the view…" if self.workbench.filling else paused)
 
     def _classes(self) -> tuple[TextureClass, ...]:
         session, labels = self.session, self.strokes.value
@@ -184,13 +186,8 @@ class SegmentWidget(Panel):
 
     def _rewatch(self) -> None:
         image, labels = self.image.value, self.strokes.value
-        if image is not None and labels is not None and self.strokes.native.hasFocus():
-            self._owners[labels] = self._original(image)  # the user's own choice
-        paired = (
-            image is not None
-            and labels is not None
-            and self._owners.setdefault(labels, self._original(image)) is self._original(image)
-        )
+        original = None if image is None or labels is None else self._original(image)
+        paired = original is not None and self._owners.get(labels, original) is original
         chosen: list[Pair] = [(self.image_from(self.image), labels)] if paired else []
         self.session.watch([pair for pair in self._kept if pair[1] is not labels] + chosen if chosen else [])
         if labels is not None:
@@ -210,6 +207,10 @@ class SegmentWidget(Panel):
         self._rewatch()
         if not self.session.pairs or not self.session.follows_strokes:
             self._apply()
+
+    def _on_strokes_picked(self) -> None:
+        self._owners.pop(self.strokes.value, None)  # the user says that they go with this image
+        self._rewatch()
 
     def _original(self, layer: Layer) -> Layer:
         return self.workbench.sources.originals(self.workbench.channels(layer))[0]
@@ -252,6 +253,7 @@ class SegmentWidget(Panel):
         self._rewatch()
 
     def _keep(self) -> None:
+        self._owners.update((labels, self._original(listed(image)[0])) for image, labels in self.session.pairs)
         self._set_kept(list(self.session.pairs))
 
     def _set_kept(self, pairs: list[Pair]) -> None:
