@@ -81,9 +81,9 @@ def volume(folder):
     image, truth = ts.open_image(folder / "image.tif"), 1 + np.asarray(ts.open_image(folder / "labels.tif"))
     strokes = np.zeros_like(truth)
     strokes[20::30] = truth[20::30]
-    for volumetric in (True, False):
-        model = ts.train(image, strokes, ts.Settings(volumetric=volumetric))
-        print(f"Volume, 3-D {volumetric}:", np.round(cases.score(model.predict(image), truth * (strokes == 0)), 1))
+    for pinned in ({}, {"volumetric": False}, {"stride": 2}):
+        model = ts.train(image, strokes, ts.Settings(**pinned))
+        print(f"Volume, {pinned}:", np.round(cases.score(model.predict(image), truth * (strokes == 0)), 1))
 
 
 @click.command()

@@ -82,16 +82,17 @@ def lms(gram: np.ndarray, target: np.ndarray, rate: float, doublings: int = _LMS
 
 def k_means(samples: np.ndarray, count: int, rounds: int) -> np.ndarray:
     """Centres, starting from the first samples, until no sample changes its cluster or the rounds run out."""
-    from scipy.cluster.vq import kmeans2
+    from scipy.cluster.vq import vq
 
     distinct = np.sort(np.unique(samples[: 20 * count], axis=0, return_index=True)[1])
     centres, before = samples[distinct[:count]].astype(float), None
-    for _ in range(0, rounds, 5):
-        with warnings.catch_warnings(action="ignore"):  # an empty cluster keeps its centre, which is harmless
-            centres, owners = kmeans2(samples.astype(float), centres, iter=5, minit="matrix", check_finite=False)
+    for _ in range(rounds):
+        owners = vq(samples, centres, check_finite=False)[0]
         if before is not None and np.array_equal(owners, before):
             break
-        before = owners
+        members, before = owners == np.arange(len(centres))[:, None], owners
+        used = members.any(axis=1)  # an empty cluster keeps its centre
+        centres[used] = members[used] @ samples / members[used].sum(axis=1, keepdims=True)
     return centres
 
 

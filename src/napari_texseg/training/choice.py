@@ -17,7 +17,7 @@ from .validation import Trial
 _LEVEL_HANDICAPS = {3: 1.0, 2: 1.1, 4: 1.1}
 _VOLUME_LEVEL_HANDICAPS = {2: 1.0, 1: 1.1}  # deeper pyramids need halos that dwarf a 3-D tile
 _INVARIANT_HANDICAP = 1.02
-_EXACT_HANDICAP = 1.4
+_EXACT_HANDICAP, _CLEAR_GAIN = 1.4, 0.08
 _UNSEEN_ERROR = 0.05  # added to held-out errors, since strokes avoid the hard places
 _SMOOTHINGS = (0.0, 2.0, 4.0, 7.0, 11.0)
 _TOLERANCE = 0.005
@@ -58,7 +58,7 @@ def choose_jitter(trial: Trial) -> Trial:
     other = Trial(trial.lesson, replace(trial.learner, jitter=not trial.learner.jitter))
     steady, exact = (trial, other) if trial.learner.jitter else (other, trial)
     with_jitter, without = (t.error(t.probabilities) + _UNSEEN_ERROR for t in (steady, exact))
-    return exact if without * _EXACT_HANDICAP < with_jitter else steady
+    return exact if with_jitter > min(without * _EXACT_HANDICAP, without + _CLEAR_GAIN) else steady
 
 
 def succeeds(trial: Trial, error: float) -> bool:
