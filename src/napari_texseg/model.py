@@ -139,12 +139,8 @@ def _labels(ids: np.ndarray, cells: Planes, centres: Sequence[np.ndarray]) -> np
 def _probabilities(cells: Planes, centres: Sequence[np.ndarray]) -> np.ndarray:
     """An unfamiliar texture fades towards equal shares, but not so far that the likeliest class is lost."""
     values = cells.at(centres)
-    probabilities, trust, even = (
-        values[:-1],
-        np.maximum(values[-1], np.float32(_LEAST_TRUST)),
-        np.float32(1 / (len(values) - 1)),
-    )
-    probabilities -= even
+    trust, even = np.maximum(values[-1], np.float32(_LEAST_TRUST)), np.float32(1 / (len(values) - 1))
+    probabilities = values[:-1] - even  # a copy: `values` may be a view of cells that other outputs read too
     probabilities *= trust
     probabilities += even
     return probabilities

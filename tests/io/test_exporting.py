@@ -174,3 +174,12 @@ def test_a_cluster_gives_the_same_labels_even_if_a_worker_dies(tmp_path, model, 
     np.testing.assert_array_equal(ts.open_labels(tmp_path / "l.ome.zarr"), expected)
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "l.ome.tif"), expected)
     np.testing.assert_array_equal(corner, expected[:100, :100])
+
+
+def test_results_of_one_pass_do_not_change_each_other(tmp_path, scene):
+    model = ts.train(scene[0], scene[2], "unser")  # on cells of one pixel, where results are views of the same cells
+    image = scene[0].copy()
+    image[50:150, 50:150] = 255 * (np.indices((100, 100)).sum(axis=0) % 2)  # unfamiliar, so that it fades
+    ts.segment(model, image, tmp_path / "l.tif", probabilities=tmp_path / "p.tif", uncertainty=tmp_path / "u.tif")
+    np.testing.assert_allclose(tifffile.imread(tmp_path / "p.tif"), model.predict_proba(image), atol=1e-6)
+    np.testing.assert_allclose(tifffile.imread(tmp_path / "u.tif"), model.predict_uncertainty(image), atol=1e-6)
