@@ -102,7 +102,6 @@ def class_scatters(extractor: Extractor, image: Image, labels: ArrayLike) -> lis
     def visit(window: Window) -> list[Scatter]:
         stack = stack_of(extractor, view, window.box)
         cells, classes, weights = window.cells(stack)
-        rows = stack.planes.values.reshape(len(stack.planes.values), -1).T
-        return [Scatter.of(rows[cells[classes == i]], weights[classes == i]) for i in ids]
+        return [Scatter.of(stack.at(cells[classes == i]), weights[classes == i]) for i in ids]
 
     return [merged(parts) for parts in zip(*parallel(visit, capped(windows, ids)), strict=True)]

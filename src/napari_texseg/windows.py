@@ -29,6 +29,10 @@ class Stack(NamedTuple):
     def nbytes(self) -> int:
         return self.planes.values.nbytes
 
+    def at(self, cells: np.ndarray) -> np.ndarray:
+        """Samples x features of the cells with these flat indices."""
+        return self.planes.values.reshape(len(self.planes.values), -1).T[cells]
+
     def rows(self, values: np.ndarray | None = None) -> np.ndarray:
         """Samples x features, of the planes or of other values on the same cells."""
         values = (self.planes.values if values is None else values)[(slice(None), *self.core)]

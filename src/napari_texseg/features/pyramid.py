@@ -66,10 +66,8 @@ class PyramidFeatures:
         return gaussian(WIDE * 2 ** (self.levels - 1) / self.stride)
 
     def _level(self, image: Planes, level: int, main: bool) -> Iterator[Planes]:
-        size, cell = (
-            2**level,
-            min(2 * self.stride, 4) * (2 if level else 1),
-        )  # averages on the finest cells would cost most
+        size = 2**level
+        cell = min(2 * self.stride, 4) * (2 if level else 1)  # averages on the finest cells would cost most
         pooled = self._pooled(image, max(self.stride, 2 * size if level else 1))
         invariant = pooled.holding(pooled.values[_FIRST_INVARIANT:-1])
         yield _named(pooled, copied(pooled.values[-1:]), image, ["mean"], Response.BRIGHTNESS)

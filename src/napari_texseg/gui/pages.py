@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from itertools import count, product
+from itertools import count
 from threading import Lock
 from typing import Any, NoReturn
 
 import numpy as np
 from cachetools import LRUCache
 
-from ..boxes import common, relative, shape_of
+from ..boxes import common, relative, shape_of, tiles_touching
 from ..errors import InputError
 from ..features.planes import Planes
 from ..image import GRID
@@ -54,9 +54,6 @@ class Pages:
         while max(self.shapes[-1][-2:]) > (_SINGLE_LEVEL_EDGE if len(self.shapes) == 1 else 1024):
             self.shapes.append((*self.shape[:-2], *((n + 1) // 2 for n in self.shapes[-1][-2:])))
 
-    def corners(self, index: Index) -> Iterator[Corner]:
-        return product(*(range(s.start // t * t, s.stop, t) for s, t in zip(index, self.tile, strict=True)))
-
     def has(self, corner: Corner, level: int) -> bool:
         with _lock:
             return corner in _pages.get(self._key(corner, level), (None, ()))[1]
@@ -79,11 +76,10 @@ class Pages:
         if np.prod(shape_of(index)[-2:], dtype=float) > 2**27:
             return np.broadcast_to(self.dtype.type(0), (*shape_of(index), *(3,) * bool(self.colour)))
         block = self._blank(index)
-        for corner in self.corners(index):
+        for held in tiles_touching(index, self.shapes[level], self.tile):
             with _lock:
-                page = _pages.get((self._serial, level, corner))
+                page = _pages.get((self._serial, level, tuple(s.start for s in held)))
             if page:
-                held = self._box(corner, self.shapes[level])
                 block[relative(common(held, index), index)] = page[0][relative(common(held, index), held)]
         return block
 
@@ -91,13 +87,14 @@ class Pages:
         block, factors = self._blank(index), self._factors(level)
         full = tuple(slice(s.start * f, (s.stop - 1) * f + 1) for s, f in zip(index, factors, strict=True))
 
-        def fill(corner: Corner) -> None:
-            box = common(self._box(corner, self.shape), full)
+        def fill(tile: Index) -> None:
+            box = common(tile, full)
             box = (full[0], *box[1:]) if self.banded else box
             cells, picks = self._thinned(box, level)
             block[relative(cells, index)] = self._computed(box)[picks]
 
-        parallel(fill, [c for c in self.corners(full) if not self.banded or c[0] == full[0].start])
+        tiles = tiles_touching(full, self.shape, self.tile)
+        parallel(fill, [tile for tile in tiles if not self.banded or tile[0].start == full[0].start])
         return block
 
     def forget(self) -> None:

@@ -98,7 +98,7 @@ def _sampled(window: Window, stack: Stack) -> Samples:
     places = np.column_stack([np.tile(window.corner[:3], (len(cell), 1)), places])
     found = Samples(cell, classes, weights, places)
     found = _first(found, dict.fromkeys(window.ids, _MOST_SAMPLES // 2))
-    return found._replace(features=stack.planes.values.reshape(len(stack.planes.values), -1).T[found.features])
+    return found._replace(features=stack.at(found.features))
 
 
 def _first(samples: Samples, quotas: dict[int, int]) -> Samples:
