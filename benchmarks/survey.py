@@ -12,8 +12,8 @@ from timing import seconds, tiled
 
 import napari_texseg as ts
 from napari_texseg import cli, samples
-from napari_texseg.compiled import product
-from napari_texseg.memory import empty
+from napari_texseg.kernels.arithmetic import product
+from napari_texseg.kernels.buffers import empty
 
 SAMPLE = samples.textures()
 

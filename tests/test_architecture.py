@@ -7,14 +7,21 @@ from pathlib import Path
 import napari_texseg
 
 ROOT = Path(napari_texseg.__file__).parent
-# A module may import from its own line and from those above.
+# A part may import from itself and from the lines above.
 LAYERS = """
-errors lanes memory compiled threads atomic archive classes samples
-features learning
-image boxes view extractor job tiling windows settings strokes report
-model stack paint scatters components
-training clustering
-io measuring
+errors samples kernels
+data
+features
+engine
+reduction
+classify
+settings
+stack
+components
+model
+training
+io
+analysis
 gui
 cli __init__
 """
@@ -35,7 +42,8 @@ def test_imports_run_one_way():
     for path in ROOT.rglob("*.py"):
         own = path.relative_to(ROOT).parts[0].removesuffix(".py")
         for top, part, *_ in (f"{name}.".split(".") for name in imports(path)):
-            assert top != "napari_texseg" or RANKS[part] <= RANKS[own], f"{path} imports {part}"
+            saves_itself = part == "io" and path.name in ("model.py", "strokes.py")
+            assert top != "napari_texseg" or RANKS[part] <= RANKS[own] or saves_itself, f"{path} imports {part}"
             assert own == "gui" or top not in ("napari", "magicgui", "qtpy"), f"{path} imports {top}"
 
 

@@ -4,7 +4,7 @@ import pytest
 from scenes import error, matched_error, stripes
 
 import napari_texseg as ts
-from napari_texseg.clustering import threshold_model
+from napari_texseg.training.clustering import threshold_model
 
 TRUTH = np.broadcast_to(1 + (np.arange(600) >= 300), (300, 600))
 

@@ -1,20 +1,20 @@
 """Segment microscopy images by texture."""
 
-from .clustering import cluster
+from .analysis.areas import Measurement, measure
+from .classify.fitting import NetworkSettings
 from .components import Components, reduce_features
+from .data.image import Image, as_image
+from .data.sparse_labels import SparseLabels
 from .errors import InputError
 from .features import MomentFeatures, PyramidFeatures
-from .image import Image, as_image
-from .io.exporting import export, segment
-from .io.labels import open_labels
-from .io.reading import open_image
-from .learning.rbf_training import NetworkSettings
-from .measuring import Measurement, measure
+from .io.readers.images import open_image
+from .io.readers.labels import open_labels
+from .io.writers.exporting import export, segment
 from .model import Model
 from .settings import PRESETS, Settings
 from .stack import FeatureStack, compute_features
-from .strokes import SparseLabels
 from .training import train
+from .training.clustering import cluster
 
 __all__ = [
     "PRESETS",

@@ -7,19 +7,27 @@ from typing import Self
 
 import numpy as np
 
+from .data.image import ArrayLike, Image, as_image
+from .engine.parallel import parallel
+from .engine.windows import spread_windows, stack_of
 from .errors import InputError, check_choice, check_range
-from .extractor import Extractor
 from .features import MomentFeatures, cascade
+from .features.extractor import Extractor
 from .features.planes import Planes, projected
-from .image import ArrayLike, Image, as_image
-from .learning import reduction
-from .learning.reduction import Projection
-from .learning.scatter import Scatter
-from .scatters import SAMPLED_VALUES, Noise, at_level, class_scatters, default_levels, level_scatters, noise_level
+from .kernels.blas import single_threaded_blas
+from .reduction import linear
+from .reduction.linear import Projection
+from .reduction.multiresolution import (
+    SAMPLED_VALUES,
+    Noise,
+    at_level,
+    class_scatters,
+    default_levels,
+    level_scatters,
+    noise_level,
+)
+from .reduction.scatter import Scatter
 from .stack import Bands, FeatureStack
-from .threads import single_threaded_blas
-from .tiling import parallel
-from .windows import spread_windows, stack_of
 
 METHODS = ("mklt", "klt", "fisher")
 BANDS = MomentFeatures("none", mean="global", nonlinearity="none", box=1, rescale=False)
@@ -121,14 +129,12 @@ def reduce_features(
         if method == "mklt":
             full = _iterated([scatters[level] for level in levels], noises)
         elif method == "fisher" and classes:
-            full = reduction.fisher(classes).first(len(classes) - 1)
+            full = linear.fisher(classes).first(len(classes) - 1)
         else:
-            full = reduction.klt(scatters[own])
+            full = linear.klt(scatters[own])
     kept, each = full.first(n_components or len(full.eigenvalues)), np.eye(len(full.mean))
-    variances, energies = (reduction.variances(scatters[own].covariance, matrix) for matrix in (full.matrix, each))
-    beta, feature_beta = (
-        reduction.separabilities(classes, matrix) if classes else None for matrix in (full.matrix, each)
-    )
+    variances, energies = (linear.variances(scatters[own].covariance, matrix) for matrix in (full.matrix, each))
+    beta, feature_beta = (linear.separabilities(classes, matrix) if classes else None for matrix in (full.matrix, each))
     noise = noises[-1] if method == "mklt" else None
     return Components(
         stack.image,
@@ -163,8 +169,8 @@ def _checked(levels: Sequence[int]) -> Sequence[int]:
 
 def _iterated(scatters: Sequence[Scatter], noises: Sequence[Noise]) -> Projection:
     """Each further level refines the components that were significant at the one before."""
-    projection = reduction.mklt(scatters[0], scatters[1])
+    projection = linear.mklt(scatters[0], scatters[1])
     for coarser, noise in zip(scatters[2:], noises, strict=False):
         significant = max(noise.exceeded_by(projection.eigenvalues), 1)
-        projection = reduction.continued(projection.first(significant), coarser)
+        projection = linear.continued(projection.first(significant), coarser)
     return projection

@@ -9,18 +9,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import archive, tiling
-from .classes import MAX_CLASSES, TextureClass
+from .classify.decision import winners
+from .classify.network import Network
+from .classify.refinement import Refinement
+from .classify.report import Report
+from .data.classes import MAX_CLASSES, TextureClass
+from .data.image import ArrayLike, as_image
+from .engine import overlap
+from .engine.job import Job, Output
 from .errors import InputError, check_choice, check_range
-from .extractor import Extractor
-from .features.decision import winners
+from .features.extractor import Extractor
 from .features.planes import Planes, projected
-from .features.refinement import Refinement
-from .image import ArrayLike, as_image
-from .job import Job, Output
-from .learning.rbf import Network
-from .learning.reduction import Projection
-from .report import Report
+from .io.formats import archive
+from .reduction.linear import Projection
 
 RESULTS = ("labels", "probabilities", "uncertainty")
 _LEAST_TRUST = 0.05
@@ -69,19 +70,19 @@ class Model:
         gain: the image's values are this many times the training image's, such as 257 for 16 bits after 8.
         tile: the edge of a tile in pixels. It changes speed and memory, never the result.
         """
-        return tiling.result(self.job(as_image(image, axes), ["labels"], mask, gain), tile)
+        return overlap.result(self.job(as_image(image, axes), ["labels"], mask, gain), tile)
 
     def predict_proba(
         self, image: ArrayLike, *, axes: str | None = None, tile: int | None = None, **options: Any
     ) -> ArrayLike:
         """float32 probabilities, classes first. Takes the options of `predict`."""
-        return tiling.result(self.job(as_image(image, axes), ["probabilities"], **options), tile)
+        return overlap.result(self.job(as_image(image, axes), ["probabilities"], **options), tile)
 
     def predict_uncertainty(
         self, image: ArrayLike, *, axes: str | None = None, tile: int | None = None, **options: Any
     ) -> ArrayLike:
         """From 0, sure of one class, to 1, all equally likely. Takes the options of `predict`."""
-        return tiling.result(self.job(as_image(image, axes), ["uncertainty"], **options), tile)
+        return overlap.result(self.job(as_image(image, axes), ["uncertainty"], **options), tile)
 
     def save(self, path: str | PathLike[str]) -> None:
         archive.save(Path(path), "model", self)

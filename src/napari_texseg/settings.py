@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from .classify.fitting import NetworkSettings
+from .classify.refinement import Refinement
 from .errors import InputError, check_choice, check_range
-from .extractor import MAX_DOWNSAMPLE, MAX_FEATURES
 from .features import MomentFeatures, PyramidFeatures
-from .features.refinement import Refinement
-from .learning.rbf_training import NetworkSettings
+from .features.extractor import MAX_DOWNSAMPLE, MAX_FEATURES
 
 REDUCTIONS = ("fisher", "mklt", "klt", "none")
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from . import tiling
-from .boxes import sample_pixels
-from .extractor import Extractor
+from .data.boxes import sample_pixels
+from .data.image import ArrayLike, Image, as_image
+from .engine import overlap
+from .engine.job import Job, Output
 from .features import Features, MomentFeatures, PyramidFeatures
+from .features.extractor import Extractor
 from .features.planes import Planes, stacked
-from .image import ArrayLike, Image, as_image
-from .job import Job, Output
 from .settings import Settings, as_settings
 
 
@@ -39,7 +39,7 @@ class Bands:
     @cached_property
     def data(self) -> ArrayLike:
         """numpy for an image in memory, lazy dask for any other."""
-        return tiling.result(self.job())
+        return overlap.result(self.job())
 
     @property
     def shape(self) -> tuple[int, ...]:

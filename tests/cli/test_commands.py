@@ -12,7 +12,7 @@ from scenes import matched_error
 
 import napari_texseg as ts
 from napari_texseg.cli import main
-from napari_texseg.strokes import Sheet, Strokes
+from napari_texseg.training.strokes import Sheet, Strokes
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ from scenes import Recorded, error
 
 import napari_texseg as ts
 from napari_texseg.gui import Workbench, live
-from napari_texseg.gui.pages import drawing
+from napari_texseg.gui.tile_cache import drawing
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from PIL import Image
 from pylibCZIrw import czi
 
 import napari_texseg as ts
-from napari_texseg.io import tiff
+from napari_texseg.io.readers import tiff
 
 RANDOM = np.random.default_rng(0)
 GREY = RANDOM.integers(0, 65536, (70, 90), np.uint16)

@@ -4,7 +4,7 @@ import pytest
 from scenes import GRAINS, Recorded, as_uint8, error, grain, stripes
 
 import napari_texseg as ts
-from napari_texseg.archive import fingerprint
+from napari_texseg.io.formats.archive import fingerprint
 from napari_texseg.training.folds import assign_folds
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 
 from ..components import METHODS, Components, reduce_features
-from ..io import exporting
 from ..io.batch import EXTRAS, Batch
-from ..io.labels import open_labels
-from ..io.targets import check_targets
+from ..io.readers.labels import open_labels
+from ..io.writers import exporting
+from ..io.writers.targets import check_targets
 from ..model import Model
 from ..settings import Settings
 from ..stack import Bands, compute_features

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import click
 
-from ..atomic import unwritable
-from ..io.exporting import segment
-from ..measuring import measure
+from ..analysis.areas import measure
+from ..io.atomic import unwritable
+from ..io.writers.exporting import segment
 from ..samples import textures
 from ..training import train
 from .options import PATH

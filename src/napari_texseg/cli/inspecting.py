@@ -9,14 +9,14 @@ from typing import Any
 import click
 import numpy as np
 
-from .. import measuring
+from ..analysis import areas
+from ..data.image import Image
 from ..errors import InputError
-from ..image import Image
-from ..io.labels import open_labels
-from ..io.reading import is_image
-from ..io.targets import check_targets
+from ..io.readers.images import is_image
+from ..io.readers.labels import open_labels
+from ..io.writers.targets import check_targets
 from ..model import Model
-from ..strokes import Strokes
+from ..training.strokes import Strokes
 from . import options
 from .options import PATH, Reading
 
@@ -41,9 +41,7 @@ def measure(
     rows, failed = [], False
     for index, path in enumerate(segmentations):
         try:
-            found = measuring.measure(
-                reading.segmentation(path), open_labels(references[index]) if references else None
-            )
+            found = areas.measure(reading.segmentation(path), open_labels(references[index]) if references else None)
         except InputError as error:
             click.echo(f"Error: {error}" if path.name in str(error) else f"Error: {path}: {error}", err=True)
             failed = True
@@ -52,7 +50,7 @@ def measure(
         if found.iou:
             click.echo(f"{path}: error {found.error:.2%}, mean IoU {np.nanmean(list(found.iou.values())):.2%}")
     if rows or not failed:
-        measuring.write_csv(output, rows)
+        areas.write_csv(output, rows)
         click.echo(f"Wrote {output}")
     if failed:
         raise SystemExit(1)

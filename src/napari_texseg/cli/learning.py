@@ -5,16 +5,15 @@ from pathlib import Path
 
 import click
 
-from .. import clustering
-from ..classes import renamed
+from ..data.classes import renamed
+from ..data.image import Image
 from ..errors import InputError
-from ..image import Image
-from ..io.labels import open_labels
-from ..io.targets import check_targets
+from ..io.readers.labels import open_labels
+from ..io.writers.targets import check_targets
 from ..model import Model
 from ..settings import Settings
-from ..strokes import Strokes
-from ..training import Training
+from ..training import Training, clustering
+from ..training.strokes import Strokes
 from . import options
 from .options import PATH, Reading
 

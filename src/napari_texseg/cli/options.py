@@ -9,10 +9,10 @@ from typing import Any
 
 import click
 
+from ..data.image import Image, as_image
 from ..errors import InputError
-from ..image import Image, as_image
-from ..io.labels import open_labels
-from ..io.reading import open_image
+from ..io.readers.images import open_image
+from ..io.readers.labels import open_labels
 from ..settings import PRESETS, Settings
 
 PATH = click.Path(path_type=Path)

@@ -6,7 +6,7 @@ from math import log2
 
 import numpy as np
 
-from .filters import IDENTITY
+from ..kernels.filters import IDENTITY
 from .planes import Planes
 
 MAX_LEVEL = 16

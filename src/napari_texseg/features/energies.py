@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..compiled import f32, fast_log, kernel
-from ..memory import empty
+from ..kernels.arithmetic import f32, fast_log
+from ..kernels.buffers import empty
+from ..kernels.compiler import kernel
 from .banks import orthonormal
 
 ORIENTED = (

@@ -7,14 +7,12 @@ from typing import Literal, Self
 
 import numpy as np
 
-from ..compiled import f32, mix
+from ..data.missing import filled
 from ..errors import InputError
-from ..memory import empty
-from . import filters
-from .planes import Feature, gaussian
+from ..kernels.arithmetic import f32, mix
+from ..kernels.buffers import empty
+from .planes import Feature
 
-_FILL = gaussian(2.0)
-FILL_HALO = filters.overhang(_FILL)
 _LIMIT = 1e9  # keeps squares of outlandish values finite
 # Weights that are powers of two leave the opponent channels of a grey picture exactly 0.
 _OPPONENTS = np.array([[1 / 3, 0.5, 0.25], [1 / 3, 0, -0.5], [1 / 3, -0.5, 0.25]])
@@ -117,21 +115,12 @@ class Intensity:
                 np.multiply(shifted, exact(gain), out=plane, casting="same_kind")
         if block.dtype.kind == "f" and not -_LIMIT <= planes.min() <= planes.max() <= _LIMIT:
             missing = ~np.isfinite(block).all(axis=0)
-            planes = _filled(np.clip(planes, -_LIMIT, _LIMIT), missing)
+            planes = filled(np.clip(planes, -_LIMIT, _LIMIT), missing)
         if self.mixing == "colour":
             mix(_OPPONENTS, [planes], out=planes)
         elif self.mixing == "mean":
             planes = np.concatenate([mix(np.full((len(planes), 1), 1 / len(planes)), [planes]), planes])
         return planes, missing
-
-
-def _filled(planes: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """Missing pixels take their neighbours' mean or, far from any, the training image's."""
-    kernels = [filters.IDENTITY, _FILL, _FILL]
-    planes[:, missing] = 0
-    support = filters.correlate((~missing)[None].astype(f32), kernels)
-    np.copyto(planes, filters.correlate(planes, kernels) / np.maximum(support, f32(1e-6)), where=missing)
-    return planes
 
 
 def _thinned(block: np.ndarray, count: int) -> np.ndarray:

@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 
 from ..errors import InputError, check_choice, check_range
+from ..kernels.filters import IDENTITY
 from . import cascade
 from .banks import BANKS
-from .filters import IDENTITY
 from .planes import Feature, Planes, Triple
 
 MAX_WINDOW = 255

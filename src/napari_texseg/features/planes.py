@@ -10,9 +10,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..compiled import mix
-from ..memory import empty
-from . import filters
+from ..kernels import filters
+from ..kernels.arithmetic import mix
+from ..kernels.buffers import empty
+from ..kernels.filters import gaussian
 
 Triple = tuple[int, ...]  # along Z, Y and X
 
@@ -100,15 +101,6 @@ class Planes:
             else:
                 taps.append(filters.sampling_taps(c / step, values.shape[axis]))
         return filters.resample(values, taps)
-
-
-@lru_cache(256)
-def gaussian(sigma: float, factor: int = 1) -> np.ndarray:
-    """Weights out to about two sigmas, centred on `factor` inputs."""
-    length = factor + 2 * max(round(2.1 * sigma - (factor - 1) / 2), 0)
-    offsets = np.arange(length) - (length - 1) / 2
-    weights = np.exp(-0.5 * (offsets / max(sigma, 0.3)) ** 2)
-    return weights / weights.sum()
 
 
 @lru_cache(64)

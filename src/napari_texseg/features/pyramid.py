@@ -7,14 +7,14 @@ from typing import Literal
 
 import numpy as np
 
-from ..compiled import mix
 from ..errors import check_choice, check_range
-from ..memory import copied
+from ..kernels.arithmetic import mix
+from ..kernels.buffers import copied
+from ..kernels.filters import IDENTITY, gaussian
 from . import cascade, energies
 from .banks import orthonormal
 from .energies import INVARIANT, ORIENTED
-from .filters import IDENTITY
-from .planes import Feature, Planes, Response, gaussian, stacked
+from .planes import Feature, Planes, Response, stacked
 
 MAX_LEVELS = 6
 MAX_TEXTURED_CHANNELS = 5  # with more, all but the first get a few features only

@@ -7,7 +7,7 @@ import numpy as np
 from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap
 
-from ..classes import PALETTE, TextureClass
+from ..data.classes import PALETTE, TextureClass
 
 
 def colormap(classes: Sequence[TextureClass] = ()) -> CyclicLabelColormap:

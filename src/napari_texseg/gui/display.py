@@ -9,9 +9,9 @@ import numpy as np
 from napari.layers import Image as ImageLayer
 from napari.layers import Layer
 
-from ..tiling import workers
+from ..engine.parallel import workers
 from .layers import visible_box
-from .pages import Corner, Index, Pages, as_arrays, drawing
+from .tile_cache import Corner, Index, Pages, as_arrays, drawing
 
 _REFRESH_SECONDS = 0.4
 

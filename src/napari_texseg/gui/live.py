@@ -7,7 +7,7 @@ from typing import Any
 
 from napari.layers import Layer
 
-from ..classes import named_classes
+from ..data.classes import named_classes
 from ..errors import InputError
 from ..model import Model
 from ..settings import Settings

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from ..strokes import SparseLabels
+from ..data.sparse_labels import SparseLabels
 
 
 def resampled(source: SparseLabels, to_source: np.ndarray, shape: Sequence[int]) -> SparseLabels:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from .. import samples
-from ..boxes import spread_tiles
-from ..image import Image, arranged
-from ..io.reading import is_image, open_image
+from ..data.boxes import spread_tiles
+from ..data.image import Image, arranged
+from ..io.readers.images import is_image, open_image
 from . import colours
 
 LayerData = tuple[Any, dict[str, Any], str]

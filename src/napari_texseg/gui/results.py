@@ -10,15 +10,15 @@ import numpy as np
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer
 
-from .. import tiling
 from ..components import Components
-from ..image import Image
+from ..data.image import Image
+from ..engine import overlap
 from ..model import Model
 from ..stack import Bands
 from . import colours
 from .display import Display
 from .layers import GAIN, KEY, Placement
-from .pages import Pages
+from .tile_cache import Pages
 
 _WHOLE_PIXELS = 4096**2  # up to here, the labels of an image in memory are a plain array that napari can edit
 _LOOKS: dict[str, dict[str, Any]] = {
@@ -48,7 +48,7 @@ def model_data(model: Model, image: Image, layers: list[ImageLayer], kind: str) 
     small = np.prod(image.grid(), dtype=float) <= _WHOLE_PIXELS and all(
         isinstance(one.data, np.ndarray) for one in layers
     )
-    return image.native(tiling.computed(job)[0]) if small and kind == "labels" else Pages(job)
+    return image.native(overlap.computed(job)[0]) if small and kind == "labels" else Pages(job)
 
 
 class Results:

@@ -11,16 +11,16 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer
 
 from ..components import Components, as_stack, reduce_features
+from ..data.image import Image
+from ..data.sparse_labels import SparseLabels
 from ..errors import InputError
-from ..image import Image
 from ..settings import Settings
 from ..stack import Bands, FeatureStack
-from ..strokes import SparseLabels
 from ..training import Training
 from ..training.cache import FeatureCache
 from . import colours, pairing
-from .easel import Easel
 from .layers import GAIN, KEY, Layers, Placement, axes_of, image_of, levels_of, listed, to_world
+from .stroke_window import Easel
 
 Pair = tuple[Layers, Labels]
 _DENSE_PLANE, _DENSE_PIXELS = 4096**2, 2**26  # past these, strokes go on an easel

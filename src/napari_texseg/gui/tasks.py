@@ -6,7 +6,7 @@ from queue import SimpleQueue
 from threading import Event, Thread
 from typing import Any
 
-from ..tiling import STOP
+from ..engine.parallel import STOP
 
 
 class Tasks:

@@ -12,26 +12,27 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer
 from napari.utils.notifications import show_error
 
-from .. import clustering
-from ..classes import TextureClass, named_classes
+from ..analysis.areas import Measurement, measure
 from ..components import Components
+from ..data.classes import TextureClass, named_classes
+from ..data.image import Image
+from ..data.sparse_labels import SparseLabels
 from ..errors import InputError
 from ..features import Features
-from ..image import Image
-from ..io import exporting
-from ..io.targets import check_targets
-from ..measuring import Measurement, measure
+from ..io.writers import exporting
+from ..io.writers.targets import check_targets
 from ..model import Model
 from ..settings import Settings, as_settings
 from ..stack import compute_features
-from ..strokes import Sheet, SparseLabels, Strokes
+from ..training import clustering
 from ..training.cache import FeatureCache
+from ..training.strokes import Sheet, Strokes
 from . import colours, reader
 from .layers import KEY, PATH, Layers, channels_of, path_of
-from .pages import Pages, as_arrays
 from .results import Result, Results, model_data
 from .sources import Pair, Sources
 from .tasks import Tasks
+from .tile_cache import Pages, as_arrays
 
 _POLL_MILLISECONDS = 10
 

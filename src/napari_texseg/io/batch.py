@@ -8,15 +8,15 @@ from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
-from ..atomic import unwritable
+from ..data.image import Image, as_image
+from ..engine.parallel import parallel
 from ..errors import InputError
-from ..image import Image, as_image
 from ..model import Model
-from ..tiling import parallel
-from .exporting import segment
-from .reading import is_image, open_image
-from .staging import FORMATS
-from .targets import check_targets
+from .atomic import unwritable
+from .readers.images import is_image, open_image
+from .writers.exporting import segment
+from .writers.staging import FORMATS
+from .writers.targets import check_targets
 
 EXTRAS = ("probabilities", "uncertainty", "overlay")
 _SMALL_FILE_BYTES = 2**20  # files this small cannot keep all cores busy one at a time

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from ..classes import TextureClass
+from ..data.classes import TextureClass
 from ..errors import InputError
 
 NOTE = "texseg"

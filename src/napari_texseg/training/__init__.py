@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from ..classes import renamed
 from ..components import Components
+from ..data.classes import renamed
+from ..data.image import ArrayLike, Image, as_image
 from ..errors import InputError
-from ..image import ArrayLike, Image, as_image
 from ..model import Model
 from ..settings import Settings, as_settings
 from ..stack import FeatureStack

@@ -5,12 +5,12 @@ from itertools import product
 
 import numpy as np
 
+from ..classify.refinement import Refinement
+from ..engine.parallel import parallel
 from ..features import Features, PyramidFeatures
-from ..features.refinement import Refinement
 from ..settings import Settings
-from ..tiling import parallel
 from .learner import Learner
-from .samples import Lesson
+from .training_set import Lesson
 from .validation import Trial
 
 # A few strokes are weak evidence, so a choice must earn its place: these multiply its held-out error.

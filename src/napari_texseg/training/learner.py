@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import f32
-from ..extractor import Extractor
+from ..classify.fitting import fit_network
+from ..classify.network import Network
+from ..classify.refinement import Refinement
+from ..engine.parallel import parallel
+from ..engine.windows import Stack
+from ..features.extractor import Extractor
 from ..features.planes import Planes, projected
-from ..features.refinement import Refinement
-from ..learning import reduction
-from ..learning.rbf import Network
-from ..learning.rbf_training import fit_network
-from ..learning.reduction import Projection
-from ..learning.scatter import Scatter, merged, within
+from ..kernels.arithmetic import f32
+from ..reduction import linear
+from ..reduction.linear import Projection
+from ..reduction.scatter import Scatter, merged, within
 from ..settings import Settings
-from ..tiling import parallel
-from ..windows import Stack
 from .jitter import jittered
-from .samples import Samples
+from .training_set import Samples
 
 _SHRINKAGE, _SPREAD, _SPARE_COMPONENTS = 0.3, 0.1, 10
 _NUISANCE = 0.5
@@ -104,7 +104,7 @@ class Learner:
         shrinkage: float,
         varied: np.ndarray | None,
     ) -> Projection:
-        first = self.given or reduction.identity(features.shape[1])
+        first = self.given or linear.identity(features.shape[1])
         if self.settings.reduction != "fisher":
             return first
         inputs = first(features) if self.given else features
@@ -114,7 +114,7 @@ class Learner:
             if varied is None
             else _NUISANCE * first.matrix.T @ Scatter.of((varied - features)[:2000]).covariance @ first.matrix
         )
-        second = reduction.fisher(scatters, shrinkage, _SPREAD, nuisance)
+        second = linear.fisher(scatters, shrinkage, _SPREAD, nuisance)
         second = second.first(self.settings.components or self.count - 1 + _SPARE_COMPONENTS)
         return Projection(weights @ features / weights.sum(), first.matrix @ second.matrix, second.eigenvalues)
 

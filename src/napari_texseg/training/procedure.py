@@ -6,27 +6,27 @@ from itertools import combinations
 
 import numpy as np
 
-from .. import paint
-from ..classes import TextureClass, named_classes
+from ..classify.report import Report
 from ..components import Components
+from ..data.classes import TextureClass, named_classes
+from ..data.image import ArrayLike, Image, aligned
+from ..engine import paint
+from ..engine.paint import Window
+from ..engine.windows import window_shape
 from ..errors import InputError
-from ..extractor import Extractor, is_volumetric
 from ..features import Features, PyramidFeatures
+from ..features.extractor import Extractor, is_volumetric
 from ..features.intensity import Levels
-from ..image import ArrayLike, Image, aligned
-from ..learning.reduction import Projection
+from ..kernels.blas import single_threaded_blas
 from ..model import Model
-from ..paint import Window
-from ..report import Report
-from ..scatters import reduce_stacks
+from ..reduction.linear import Projection
+from ..reduction.multiresolution import reduce_stacks
 from ..settings import Settings
 from ..stack import FeatureStack
-from ..threads import single_threaded_blas
-from ..windows import window_shape
 from . import choice
 from .cache import FeatureCache
 from .learner import Learner, importance
-from .samples import Lesson, gather
+from .training_set import Lesson, gather
 from .validation import Trial
 
 _DRAFT_WINDOWS = 4

@@ -4,12 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
+from ..classify.refinement import Refinement
+from ..engine.parallel import parallel
 from ..features.planes import Planes
-from ..features.refinement import Refinement
-from ..tiling import parallel
 from .folds import NEVER
 from .learner import Classifier, Learner
-from .samples import Lesson
+from .training_set import Lesson
 
 _MOST_SAMPLES = 3000
 

@@ -6,7 +6,7 @@ from magicgui.widgets import Container, LineEdit, PushButton
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QColorDialog
 
-from ...classes import TextureClass
+from ...data.classes import TextureClass
 from .panel import row
 
 

@@ -8,8 +8,8 @@ from magicgui.widgets import ProgressBar, Table
 from napari.layers import Image as ImageLayer
 from qtpy.QtWidgets import QStyledItemDelegate
 
+from ...analysis.areas import Measurement
 from ...io.batch import Batch
-from ...measuring import Measurement
 from ...model import Model
 from .panel import Panel, row
 

@@ -9,11 +9,11 @@ from magicgui.widgets import CheckBox, ComboBox, FloatSlider, Label, SpinBox
 from napari.layers import Layer
 from qtpy.QtGui import QImage, QPixmap
 
-from ...clustering import threshold_model
+from ...classify.partition import threshold
 from ...components import METHODS, Components
 from ...errors import InputError
-from ...learning.partition import threshold
 from ...model import Model
+from ...training.clustering import threshold_model
 from . import plots
 from .panel import Panel, folded, form, kind_of, row
 

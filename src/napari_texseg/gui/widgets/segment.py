@@ -12,9 +12,9 @@ import napari
 from magicgui.widgets import CheckBox, Container, LineEdit, PushButton
 from napari.layers import Layer
 
-from ...classes import TextureClass
-from ...compiled import waiting_reason
+from ...data.classes import TextureClass
 from ...errors import InputError
+from ...kernels.compiler import waiting_reason
 from ...model import Model
 from .. import colours
 from ..layers import GAIN, listed

@@ -1,0 +1,142 @@
+"""Areas, volumes and fractions of a segmentation, and its scores against a reference."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from math import prod
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data.boxes import tiles
+from ..data.classes import checked_ids
+from ..data.image import ArrayLike, Box, Image, aligned, as_image
+from ..engine.parallel import parallel
+from ..errors import InputError
+from ..io.atomic import replacing
+
+Row = dict[str, Any]
+_MOST_LABELS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """rows: one for each position, time point and class. Pixels labelled 0 are not counted.
+    confusion[i, j]: pixels of ids[i] in the reference that the segmentation gives ids[j]; None with no reference.
+    """
+
+    rows: list[Row]
+    ids: tuple[int, ...]
+    confusion: np.ndarray | None
+
+    @property
+    def error(self) -> float | None:
+        """The share of pixels, labelled in both, on which segmentation and reference disagree."""
+        return None if self.confusion is None else _scores(self.confusion)[0]
+
+    @property
+    def iou(self) -> dict[int, float] | None:
+        return None if self.confusion is None else dict(zip(self.ids, _scores(self.confusion)[1].tolist(), strict=True))
+
+    def to_csv(self, path: str | PathLike[str]) -> None:
+        write_csv(Path(path), self.rows)
+
+
+def measure(
+    segmentation: ArrayLike,
+    reference: ArrayLike = None,
+    *,
+    axes: str | None = None,
+    pixel_size: Mapping[str, float] | None = None,
+    class_names: Mapping[int, str] | None = None,
+) -> Measurement:
+    """Count a segmentation tile by tile. An opened file brings its own axes, pixel size and class names."""
+    if axes is None and not isinstance(segmentation, Image) and len(getattr(segmentation, "shape", ())) == 3:
+        axes = "ZYX"
+    image = as_image(segmentation, axes, pixel_size)
+    if image.channels > 1:
+        raise InputError(
+            f"A segmentation has one value a pixel, but this has {image.channels} channels ({image.axes})."
+        )
+    truth = None if reference is None else aligned(reference, image, "reference")
+    names = {c.id: c.name for c in image.classes} | dict(class_names or {})
+    depth = max(2048**2 // prod(image.grid()[3:]), 1)
+    boxes = tiles(image.grid(), (1, 1, depth, 2048, 2048))
+    frames: dict[tuple[int, int], Counter] = {}
+    batches = [boxes[start : start + 1 + len(boxes) // 64] for start in range(0, len(boxes), 1 + len(boxes) // 64)]
+    counted = parallel(lambda batch: [_count_pairs(image, truth, box) for box in batch], batches)
+    for box, pairs in zip(boxes, chain.from_iterable(counted), strict=True):
+        frames.setdefault((box[0].start, box[1].start), Counter()).update(pairs)
+    ids = (0, *sorted(({i for pairs in frames.values() for pair in pairs for i in pair} | names.keys()) - {0}))
+    _check_count(ids)
+    rows, total = [], np.zeros((len(ids), len(ids)), np.int64)
+    for (position, time), pairs in frames.items():
+        table = np.zeros_like(total)
+        table[tuple(np.searchsorted(ids, list(pairs)).T)] = list(pairs.values())
+        total += table
+        where = {"image": image.path.name if image.path else "", "position": position, "time": time}
+        rows += [where | row for row in _class_rows(image, table, ids[1:], names, scored=truth is not None)]
+    return Measurement(rows, ids[1:], None if truth is None else total[1:, 1:])
+
+
+def write_csv(path: Path, rows: Sequence[Row]) -> None:
+    # With a byte order mark, spreadsheets read accents in names as UTF-8.
+    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8-sig") as file:
+        writer = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)))
+        writer.writeheader()
+        writer.writerows({key: _as_text(value) for key, value in row.items()} for row in rows)
+
+
+def _as_text(value: Any) -> Any:
+    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+
+
+def _count_pairs(image: Image, truth: Image | None, box: Box) -> dict[tuple[int, int], int]:
+    """Pixels for each (reference, segmentation) pair. Counting runs, not pixels, is what makes this quick."""
+    found = checked_ids(image.read(box)).ravel()
+    expected = checked_ids(truth.read(box)).ravel() if truth else np.broadcast_to(np.uint8(0), found.shape)
+    changes = found[1:] != found[:-1]
+    if truth:
+        changes |= expected[1:] != expected[:-1]
+    starts = np.r_[0, np.flatnonzero(changes) + 1]
+    codes = expected[starts].astype(np.uint64) << np.uint64(32) | found[starts]
+    present = np.unique(codes)
+    _check_count(np.unique(present % 2**32))
+    counts = np.bincount(np.searchsorted(present, codes), np.diff(starts, append=len(found)))
+    return {divmod(code, 2**32): int(count) for code, count in zip(present.tolist(), counts, strict=True)}
+
+
+def _check_count(ids: Sequence[int] | np.ndarray) -> None:
+    if len(ids) > _MOST_LABELS:
+        raise InputError(f"There are more than {_MOST_LABELS} different values. Is this a segmentation, or an image?")
+
+
+def _class_rows(
+    image: Image, table: np.ndarray, ids: Sequence[int], names: Mapping[int, str], scored: bool
+) -> Iterable[Row]:
+    pixels, (z, y, x) = table.sum(axis=0)[1:].tolist(), image.spacing
+    error, ious = _scores(table[1:, 1:])
+    for index, (i, count) in enumerate(zip(ids, pixels, strict=True)):
+        row: Row = {
+            "class": i,
+            "name": names.get(i, f"class {i}"),
+            "pixels": count,
+            "fraction": count / (sum(pixels) or 1),
+        }
+        if y and x:
+            row |= {"volume_um3": count * z * y * x} if z and image.grid()[2] > 1 else {"area_um2": count * y * x}
+        if scored:
+            row |= {"error": error, "iou": float(ious[index])}
+            row |= {f"reference_{other}": int(n) for other, n in zip(ids, table[1:, index + 1], strict=True)}
+        yield row
+
+
+def _scores(confusion: np.ndarray) -> tuple[float, np.ndarray]:
+    hits = np.diag(confusion)
+    with np.errstate(invalid="ignore"):
+        return float(1 - hits.sum() / confusion.sum()), hits / (confusion.sum(axis=0) + confusion.sum(axis=1) - hits)

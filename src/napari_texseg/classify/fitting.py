@@ -1,0 +1,100 @@
+"""Fitting an RBF network: k-means for the hidden layer, least squares or LMS for the output layer."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import check_choice, check_range
+from .network import Network
+
+MAX_CENTRES = 1024
+_RIDGE = 8e-4
+_SHARPNESS = 5.0
+_LMS_DOUBLINGS = 30
+
+
+@dataclass(frozen=True)
+class NetworkSettings:
+    """units: "normalised" places centres within each class, shares one width and normalises the answers.
+        "classic" is Xiao et al.: centres from all samples alike, and a width for each unit.
+    centres: how many; by default 48, or 5 a class if that is more.
+    solver: "direct" solves the least squares at once; "lms" descends to it with `learning_rate`.
+    """
+
+    units: str = "normalised"
+    centres: int | None = None
+    solver: str = "direct"
+    learning_rate: float = 1e-4
+
+    def __post_init__(self) -> None:
+        check_choice("units", self.units, ("normalised", "classic"))
+        check_range("centres", self.centres, 2, MAX_CENTRES)
+        check_choice("solver", self.solver, ("direct", "lms"))
+        check_range("learning_rate", self.learning_rate, 1e-12, 1e3)
+
+
+def fit_network(
+    samples: np.ndarray, classes: np.ndarray, weights: np.ndarray, count: int, settings: NetworkSettings
+) -> Network:
+    """Fit to samples of classes 0..count - 1. They must come in random order: the first ones seed the centres."""
+    total = settings.centres or min(max(48, 5 * count), MAX_CENTRES)
+    normalised = settings.units == "normalised"
+    if normalised:
+        groups = [samples[classes == c][:1000] for c in np.unique(classes)]
+        centres = np.concatenate([k_means(group, max(total // count, 1), rounds=5) for group in groups])
+    else:
+        centres = k_means(samples, total, rounds=300)
+    distances = squared_distances(samples, centres)
+    nearest, owner, shares = distances.min(axis=1), distances.argmin(axis=1), weights / weights.sum()
+    # Where centres sit on their only samples, the gaps between them set the scale instead.
+    typical = max(shares @ nearest, 1e-2 * np.sum(centres.var(axis=0)) / len(centres), 1e-12)
+    if normalised:
+        variances = np.full(len(centres), 1.2 * typical)
+    else:
+        members = np.bincount(owner, minlength=len(centres))
+        variances = np.bincount(owner, nearest, len(centres)) / np.maximum(members, 1)
+        variances = np.where(variances > 1e-6 * typical, variances, typical)
+    answers = np.exp((normalised * nearest[:, None] - distances) / variances)
+    if normalised:
+        answers /= answers.sum(axis=1, keepdims=True)
+    weighted = answers.T * (len(samples) * shares)
+    gram, target = weighted @ answers, weighted @ np.eye(count)[classes]
+    gram += len(samples) * (_RIDGE if normalised else 1e-9) * np.eye(len(gram))
+    output = np.linalg.solve(gram, target) if settings.solver == "direct" else lms(gram, target, settings.learning_rate)
+    return Network(centres, np.sqrt(variances), output, np.zeros(count), normalised, _SHARPNESS, familiar=10.0)
+
+
+def lms(gram: np.ndarray, target: np.ndarray, rate: float, doublings: int = _LMS_DOUBLINGS) -> np.ndarray:
+    """The weights after 2^doublings epochs of batch LMS from zero: v += rate * (target - gram @ v).
+
+    An epoch is an affine map, so composing it with itself doubles the epochs at the cost of one.
+    """
+    limit = 2 / np.linalg.eigvalsh(gram)[-1]
+    if rate >= limit:
+        warnings.warn(f"LMS would diverge at a learning rate of {rate:g}; using {limit / 2:.3g}.", stacklevel=2)
+        rate = limit / 2
+    decay, weights = np.eye(len(gram)) - rate * gram, rate * target
+    for _ in range(doublings):
+        weights, decay = weights + decay @ weights, decay @ decay
+    return weights
+
+
+def k_means(samples: np.ndarray, count: int, rounds: int) -> np.ndarray:
+    """Centres, starting from the first samples, until no sample changes its cluster or the rounds run out."""
+    from scipy.cluster.vq import vq
+
+    distinct = np.sort(np.unique(samples[: 20 * count], axis=0, return_index=True)[1])
+    centres, before = samples[distinct[:count]].astype(float), None
+    for _ in range(rounds):
+        owners = vq(samples, centres, check_finite=False)[0]
+        if before is not None and np.array_equal(owners, before):
+            break
+        members, before = owners == np.arange(len(centres))[:, None], owners
+        used = members.any(axis=1)  # an empty cluster keeps its centre
+        centres[used] = members[used] @ samples / members[used].sum(axis=1, keepdims=True)
+    return centres
+
+
+def squared_distances(samples: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return np.maximum(np.sum(samples**2, axis=1)[:, None] + np.sum(centres**2, axis=1) - 2 * samples @ centres.T, 0)

@@ -1,0 +1,61 @@
+"""Splitting unlabelled samples into classes."""
+
+import numpy as np
+
+from .fitting import k_means, squared_distances
+
+_SAMPLES, _STARTS, _MOST_PROPOSED = 4000, 8, 16
+
+
+def threshold(values: np.ndarray) -> float:
+    """The cut in the histogram that leaves the most variance between its two sides (Otsu)."""
+    counts, edges = np.histogram(values, 256)
+    below, mass = np.cumsum(counts)[:-1], np.cumsum(counts * (edges[:-1] + edges[1:]) / 2)
+    between = (mass[-1] * below / len(values) - mass[:-1]) ** 2 / np.maximum(below * (len(values) - below), 1)
+    return float(np.mean(edges[1:-1][between == between.max()]))
+
+
+def partition(samples: np.ndarray, count: int) -> np.ndarray:
+    """Classes 0..count - 1, in order along the first column."""
+    if count == 2 and samples.shape[1] == 1:
+        return (samples[:, 0] > threshold(samples[:, 0])).astype(int)
+    centres = _best_centres(_few(samples), count)
+    return squared_distances(samples, centres[np.argsort(centres[:, 0])]).argmin(axis=1)
+
+
+def proposed_count(components: np.ndarray, significant: int) -> int:
+    """r regions differ in at most r - 1 components; among those r, take the one whose clusters stand furthest apart."""
+    few = _few(components)
+    counts = range(2, min(significant, components.shape[1], _MOST_PROPOSED - 1) + 2)
+    return max(counts, key=lambda count: _standing_out(few, count), default=2)
+
+
+def _standing_out(samples: np.ndarray, count: int) -> float:
+    """The simplified silhouette. The power makes up for its fall with each added dimension."""
+    points = samples[:1500, : count - 1]
+    distances = np.sort(squared_distances(points, _best_centres(points, count)), axis=1)
+    if distances.shape[1] < count:
+        return 0.0
+    return float(np.mean(1 - np.sqrt(distances[:, 0] / np.maximum(distances[:, 1], 1e-30)))) * count**0.3
+
+
+def _few(samples: np.ndarray) -> np.ndarray:
+    return samples[np.random.default_rng(0).permutation(len(samples))[:_SAMPLES]].astype(float)
+
+
+def _best_centres(samples: np.ndarray, count: int) -> np.ndarray:
+    random = np.random.default_rng(0)
+    found = [k_means(np.r_[_seeds(samples, count, random), samples], count, rounds=15) for _ in range(_STARTS)]
+    return min(found, key=lambda centres: np.sum(squared_distances(samples, centres).min(axis=1)))
+
+
+def _seeds(samples: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """Greedy k-means++: of a few far samples, each time the one that helps most."""
+    seeds = [random.integers(len(samples))]
+    nearest = squared_distances(samples, samples[seeds])[:, 0]
+    while len(seeds) < count and nearest.any():
+        picks = random.choice(len(samples), 5, p=nearest / nearest.sum())
+        after = np.minimum(squared_distances(samples, samples[picks]), nearest[:, None])
+        seeds.append(picks[after.sum(axis=0).argmin()])
+        nearest = after[:, after.sum(axis=0).argmin()]
+    return samples[seeds]

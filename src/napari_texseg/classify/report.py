@@ -1,0 +1,51 @@
+"""What a model knows about itself: how it does on strokes that it has not seen, and which features matter."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.classes import TextureClass
+from ..errors import InputError
+
+_WORTH_MENTIONING = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """confusion[i, j]: the painted pixels of class i that go to class j when their stroke is held out.
+    importance: each feature's share in separating the classes.
+    jittered: whether it learnt to ignore changes of gain and light.
+    """
+
+    confusion: np.ndarray
+    importance: np.ndarray
+    jittered: bool
+
+    def check(self, classes: int, features: int) -> None:
+        if self.confusion.shape != (classes, classes) or self.importance.shape != (features,):
+            raise InputError("The report does not fit the model.")
+
+    @property
+    def accuracy(self) -> np.ndarray:
+        """For each class; NaN for one with too few strokes to hold any out."""
+        return np.diag(self._shares)
+
+    def lines(self, classes: Sequence[TextureClass], features: Sequence[str]) -> list[str]:
+        light = "ignores moderate changes" if self.jittered else "relies on them; keep them as in training"
+        lines = [f"Gain and light: {light}", "Accuracy on held-out strokes:"]
+        for own, (texture, shares) in enumerate(zip(classes, self._shares, strict=True)):
+            confused = [
+                f"{share:.0%} as {other.name}"
+                for index, (other, share) in enumerate(zip(classes, shares, strict=True))
+                if index != own and share >= _WORTH_MENTIONING
+            ]
+            figure = "too few strokes to tell" if np.isnan(shares[own]) else f"{shares[own]:.0%}"
+            lines.append(f"  {texture.name}: {figure}" + (f" (confused: {', '.join(confused)})" if confused else ""))
+        top = np.argsort(-self.importance, kind="stable")[:5]
+        return [*lines, "Features that matter most:", *(f"  {features[i]}: {self.importance[i]:.0%}" for i in top)]
+
+    @property
+    def _shares(self) -> np.ndarray:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return self.confusion / self.confusion.sum(axis=1, keepdims=True)

@@ -1,0 +1,1 @@
+"""Images, labels and classes as the pipeline sees them."""

@@ -1,0 +1,68 @@
+"""The classes of a segmentation: painted id, name and colour."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import InputError, check_range
+
+MAX_CLASSES = 255
+MAX_ID = 2**32 - 1
+PALETTE = (
+    "#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00", "#8c6bd6",
+    "#a6d854", "#e7298a", "#8c564b", "#17e0cf", "#ffb3a7", "#556b2f", "#b3b3ff", "#7f0000",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class TextureClass:
+    id: int
+    name: str
+    colour: str  # "#rrggbb"
+
+    def __post_init__(self) -> None:
+        check_range("A class id", self.id, 1, MAX_ID)
+        if not re.fullmatch("#[0-9a-fA-F]{6}", self.colour):
+            raise InputError(f"A colour is written like #e69f00, not {self.colour!r}.")
+
+    @property
+    def rgb(self) -> tuple[int, ...]:
+        return tuple(bytes.fromhex(self.colour[1:]))
+
+
+def named_classes(
+    ids: Iterable[int], names: Mapping[int, str] | None = None, colours: Mapping[int, str] | None = None
+) -> tuple[TextureClass, ...]:
+    return tuple(
+        TextureClass(i, (names or {}).get(i) or f"class {i}", (colours or {}).get(i) or PALETTE[(i - 1) % len(PALETTE)])
+        for i in map(int, ids)
+    )
+
+
+def renamed(classes: Iterable[TextureClass], names: Mapping[int, str]) -> tuple[TextureClass, ...]:
+    """The classes under these names, and a class for each name that has none yet."""
+    known = {c.id: c for c in classes}
+    texts = {i: c.name for i, c in known.items()} | dict(names)
+    return named_classes(sorted(texts), texts, {i: c.colour for i, c in known.items()})
+
+
+def checked_ids(labels: np.ndarray) -> np.ndarray:
+    """Label values as unsigned integers. Whole numbers stored as floats are fine, and there NaN is no label."""
+    if labels.dtype.kind == "f":
+        labels = np.where(np.isnan(labels), 0, labels).astype(float)
+    if labels.dtype.kind != "b" and labels.size:
+        low, high = labels.min(), labels.max()
+        if low < 0 or high > MAX_ID or (labels.dtype.kind == "f" and np.any(labels % 1)):
+            raise InputError(
+                f"Labels must be whole numbers from 0 (not painted) to {MAX_ID}, but these run from {low:g} to "
+                f"{high:g} as {labels.dtype}. Is it the right image, saved without scaling?"
+            )
+    return labels if labels.dtype.kind == "u" else labels.astype(np.uint32)
+
+
+def coloured(labels: np.ndarray, classes: Sequence[TextureClass]) -> np.ndarray:
+    """uint8 RGB, black where there is no label."""
+    table = np.array([(0, 0, 0), *(c.rgb for c in classes)], np.uint8)
+    return table[np.searchsorted([0, *(c.id for c in classes)], labels)]

@@ -1,0 +1,93 @@
+"""An image as seen at a model's resolution, read from the nearest pyramid level."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil, floor
+from typing import Self
+
+import numpy as np
+
+from ..kernels import filters
+from .image import Box, Image
+from .missing import FILL_HALO
+
+_SAME = 0.02  # sizes closer than this are the same size, rounded differently
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Three grids: the image's, its level's, and the working one. Sequences run along position, time, Z, Y and X."""
+
+    image: Image
+    level: int
+    factor: tuple[float, ...]  # image pixels in a level pixel
+    ratio: tuple[float, ...]  # level pixels in a working pixel
+
+    @classmethod
+    def of(cls, image: Image, scale: Sequence[float]) -> Self:
+        """`scale` is how many image pixels a working pixel spans along Z, Y and X."""
+        wanted = (1.0, 1.0, *scale)
+        factors = [
+            tuple(level_factor(full, size) for full, size in zip(image.grid(), image.grid(level), strict=True))
+            for level in range(len(image.arrays))
+        ]
+        fine_enough = [
+            all(f <= max(w * (1 + _SAME), 1) for f, w in zip(factor, wanted, strict=True)) for factor in factors
+        ]
+        level = int(np.flatnonzero(fine_enough)[-1])
+        ratio = (1.0 if abs(w / f - 1) < _SAME else w / f for w, f in zip(wanted, factors[level], strict=True))
+        return cls(image, level, factors[level], tuple(ratio))
+
+    @property
+    def scale(self) -> tuple[float, ...]:
+        return tuple(f * r for f, r in zip(self.factor, self.ratio, strict=True))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(ceil(n / r - 1e-6) for n, r in zip(self.image.grid(self.level), self.ratio, strict=True))
+
+    def around(self, box: Box, halo: Sequence[int], alignment: Sequence[int]) -> Box:
+        """The working pixels that an image box depends on. It starts on a cell's edge, so cells never shift."""
+        return tuple(
+            slice(min(max(floor(s.start / k) - h, 0), n - 1) // a * a, min(ceil(s.stop / k) + h, n))
+            for s, k, n, h, a in zip(box, self.scale, self.shape, (0, 0, *halo), (1, 1, *alignment), strict=True)
+        )
+
+    def source(self, working: Box) -> Box:
+        """The level pixels that a working box is made from."""
+        return tuple(
+            s if r == 1 else slice(max(floor(s.start * r) - 1 - FILL_HALO, 0), min(ceil(s.stop * r) + 1 + FILL_HALO, n))
+            for s, r, n in zip(working, self.ratio, self.image.grid(self.level), strict=True)
+        )
+
+    def resampled(self, planes: np.ndarray, working: Box) -> np.ndarray:
+        """From the level's pixels to the working ones: area means to shrink, interpolation to enlarge."""
+        taps = [
+            None if r == 1 else filters.sampling_taps(_centres(w) * r - s.start, s.stop - s.start, max(r, 1))
+            for w, s, r in zip(working[2:], self.source(working)[2:], self.ratio[2:], strict=True)
+        ]
+        return filters.resample(planes, taps)
+
+    def centres(self, box: Box, working: Box) -> list[np.ndarray]:
+        """Where the pixels of an image box lie within a working box."""
+        return [_centres(s) / k - w.start for s, k, w in zip(box, self.scale, working, strict=True)]
+
+    def nearest(self, box: Box, source: Box) -> tuple[np.ndarray, ...]:
+        """An index that picks, from a block of the level, the pixel under each pixel of an image box."""
+        return np.ix_(
+            *(
+                np.minimum((_centres(s) / f).astype(int), o.stop - 1) - o.start
+                for s, f, o in zip(box, self.factor, source, strict=True)
+            )
+        )
+
+
+def _centres(span: slice) -> np.ndarray:
+    return np.arange(span.start, span.stop) + 0.5
+
+
+def level_factor(full: int, size: int) -> float:
+    """Writers round a level's size up or down, but its pixels are a whole number of the image's."""
+    whole = round(full / size)
+    power = 2 ** round(np.log2(full / size))
+    return next((float(f) for f in (power, whole) if f and abs(full / f - size) < 1), full / size)

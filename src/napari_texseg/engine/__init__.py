@@ -1,0 +1,1 @@
+"""Running the pipeline over an image of any size, box by box."""

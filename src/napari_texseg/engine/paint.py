@@ -1,0 +1,119 @@
+"""Finding the windows that have paint on them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.boxes import common, relative, tiles, tiles_touching
+from ..data.classes import MAX_CLASSES, checked_ids
+from ..data.image import GRID, Box, Image
+from ..data.resampling import View
+from ..data.sparse_labels import SparseLabels
+from ..errors import InputError
+from .parallel import parallel
+from .windows import Stack
+
+MAX_WINDOWS = 256
+_SCAN_EDGE = 4096
+
+
+class Window(NamedTuple):
+    source: int  # which image
+    view: View
+    labels: Image
+    box: Box
+    ids: tuple[int, ...]
+    digest: bytes  # of the paint
+
+    @property
+    def corner(self) -> tuple[int, ...]:
+        return self.source, *(span.start for span in self.box)
+
+    def cells(self, stack: Stack) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The painted cells of the window's stack that hold data: flat index, id, and number of painted pixels."""
+        block = checked_ids(self.labels.read(self.box))[0, 0, 0]
+        where = np.flatnonzero(block != 0)
+        along = zip(
+            np.unravel_index(where, block.shape), self.box[2:], self.view.scale[2:], stack.planes.step, strict=True
+        )
+        places = [((pixel + span.start + 0.5) / (scale * step)).astype(int) for pixel, span, scale, step in along]
+        cells = np.ravel_multi_index(
+            [p - o for p, o in zip(places, stack.origin, strict=True)], stack.valid.shape, "clip"
+        )
+        pairs = cells * len(self.ids) + np.searchsorted(self.ids, block.ravel()[where])
+        pairs, counts = np.unique(pairs[stack.valid.ravel()[cells]], return_counts=True)
+        return pairs // len(self.ids), np.array(self.ids)[pairs % len(self.ids)], counts.astype(float)
+
+
+def painted_windows(source: int, view: View, labels: Image, shape: Sequence[int]) -> list[Window]:
+    grid = labels.grid()
+
+    def scan(region: Box) -> list[Window]:
+        block, windows = checked_ids(labels.read(region))[0], []
+        for box in tiles_touching(region, grid, shape) if block.any() else []:
+            part = block[relative(common(box, region), region)]
+            if len(where := np.flatnonzero(part != 0)):
+                ids = part.ravel()[where]
+                digest = blake2b(repr(common(box, region)).encode() + where.tobytes() + ids.tobytes()).digest()
+                windows.append(Window(source, view, labels, box, tuple(np.unique(ids).tolist()), digest))
+        return windows
+
+    if isinstance(labels.arrays[0], SparseLabels):
+        return [window for region in _painted_regions(labels, shape) for window in scan(region)]
+    regions = tiles(grid, (*shape[:3], *(n * max(_SCAN_EDGE // shape[2] // n, 1) for n in shape[3:])))
+    return [window for found in parallel(scan, regions) for window in found]
+
+
+def _painted_regions(labels: Image, shape: Sequence[int]) -> list[Box]:
+    """Of each window that has patches of sparse labels, the part that they cover."""
+    parts: dict[tuple[int, ...], list[Box]] = {}
+    roles, grid = labels.roles, labels.grid()
+    for index in labels.arrays[0].painted():
+        patch = tuple(index[roles.index(axis)] if axis in roles else slice(0, 1) for axis in GRID)
+        for window in tiles_touching(patch, grid, shape):
+            parts.setdefault(tuple(s.start for s in window), []).append(common(patch, window))
+    return [
+        tuple(
+            slice(min(s.start for s in spans), max(s.stop for s in spans)) for spans in zip(*parts[corner], strict=True)
+        )
+        for corner in sorted(parts)
+    ]
+
+
+def class_ids(windows: Sequence[Window]) -> list[int]:
+    ids = sorted({i for window in windows for i in window.ids})
+    if not ids:
+        raise InputError("There are no strokes: every label is 0. Paint at least two classes.")
+    if len(ids) == 1:
+        raise InputError(
+            f"Only one class is painted (label {ids[0]}). Paint a second one, such as the background; "
+            "0 means not painted."
+        )
+    if len(ids) > MAX_CLASSES:
+        raise InputError(
+            f"The labels hold {len(ids)} classes, past the limit of {MAX_CLASSES}. "
+            "Give all objects of one kind the same label."
+        )
+    return ids
+
+
+def steady_sample(windows: Sequence[Window], count: int) -> list[int]:
+    """The numbers of a few windows, from each image in turn. New paint seldom changes which, so caches stay warm."""
+    turns: Counter[int] = Counter()
+    ranked: list[tuple[int, int, int]] = []
+    for number in sorted(range(len(windows)), key=lambda n: blake2b(repr(windows[n].corner).encode()).digest()):
+        turns[windows[number].source] += 1
+        ranked.append((turns[windows[number].source], len(ranked), number))
+    return [number for *_, number in sorted(ranked)[:count]]
+
+
+def capped(windows: Sequence[Window], ids: Sequence[int]) -> list[Window]:
+    """All windows or, of very many, a spread for each class."""
+    if len(windows) <= MAX_WINDOWS:
+        return list(windows)
+    holders = ([window for window in windows if i in window.ids] for i in ids)
+    kept = {own[n].corner for own in holders for n in steady_sample(own, max(MAX_WINDOWS // len(ids), 2))}
+    return [window for window in windows if window.corner in kept]

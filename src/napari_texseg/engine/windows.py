@@ -1,0 +1,81 @@
+"""Windows: the parts of an image that learning looks at, and their feature stacks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import ceil, floor, prod
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.boxes import spread_tiles
+from ..data.image import Box
+from ..data.resampling import View
+from ..features.extractor import Extractor
+from ..features.planes import Planes, stacked
+
+_EDGES = {1: 256, 2: 512, 4: 512}  # working pixels, by stride
+_VOLUME_CELLS = (32, 64, 64)
+
+
+class Stack(NamedTuple):
+    """All features of the cells that cover a box."""
+
+    planes: Planes
+    origin: tuple[int, ...]  # the first cell, counted from the image's corner
+    core: tuple[slice, ...]  # the box's own cells; the rest is margin
+    valid: np.ndarray  # which cells hold data
+
+    @property
+    def nbytes(self) -> int:
+        return self.planes.values.nbytes
+
+    def at(self, cells: np.ndarray) -> np.ndarray:
+        """Samples x features of the cells with these flat indices."""
+        return self.planes.values.reshape(len(self.planes.values), -1).T[cells]
+
+    def rows(self, values: np.ndarray | None = None) -> np.ndarray:
+        """Samples x features, of the planes or of other values on the same cells."""
+        values = (self.planes.values if values is None else values)[(slice(None), *self.core)]
+        valid = self.valid[self.core]
+        return (values.reshape(len(values), -1) if valid.all() else values[:, valid]).T
+
+
+def window_shape(extractor: Extractor, view: View) -> tuple[int, ...]:
+    """In image pixels."""
+    edge = _EDGES[extractor.features.stride]
+    working = (
+        [n * s for n, s in zip(_VOLUME_CELLS, extractor.step, strict=True)] if extractor.aspect else (1, edge, edge)
+    )
+    return (1, 1, *(max(round(n * k), 1) for n, k in zip(working, view.scale[2:], strict=True)))
+
+
+def spread_windows(extractor: Extractor, view: View, values: int) -> list[Box]:
+    """Windows from all over the image, or all of them, that hold about this many feature values together."""
+    shape = window_shape(extractor, view)
+    pixels = prod(min(w, n) / k for w, n, k in zip(shape, view.image.grid(), view.scale, strict=True))
+    count = values * prod(extractor.step) / pixels / len(extractor.outputs)
+    return spread_tiles(view.image.grid(), shape, int(np.clip(count, 4, 256)))
+
+
+def stack_of(extractor: Extractor, view: View, box: Box, margin: Sequence[int] = (0, 0, 0)) -> Stack:
+    """`margin` asks for this many more cells on each side, where the image has them."""
+    step = extractor.step
+    halo = [h + m * s for h, m, s in zip(extractor.margin(stacked(extractor.probe, step)), margin, step, strict=True)]
+    working = view.around(box, halo, extractor.alignment)
+    source = view.source(working)
+    groups, missing = extractor.extract(view, view.image.read(source, view.level), working)
+    planes = stacked(groups, step)
+    kept, origin, core, under = [], [], [], []
+    for axis in range(3):
+        span, scale, first = box[axis + 2], view.scale[axis + 2] * step[axis], working[axis + 2].start // step[axis]
+        cells = planes.values.shape[axis + 1]
+        start, stop = min(floor(span.start / scale) - first, cells - 1), min(ceil(span.stop / scale) - first, cells)
+        low, high = max(start - margin[axis], 0), min(stop + margin[axis], cells)
+        kept.append(slice(low, high))
+        origin.append(first + low)
+        core.append(slice(start - low, stop - low))
+        centres = ((np.arange(low, high) + first + 0.5) * step[axis] * view.ratio[axis + 2]).astype(int)
+        under.append(np.clip(centres, source[axis + 2].start, source[axis + 2].stop - 1) - source[axis + 2].start)
+    values = np.ascontiguousarray(planes.values[(slice(None), *kept)])
+    valid = np.ones(values.shape[1:], bool) if missing is None else ~missing[0, 0][np.ix_(*under)]
+    return Stack(replace(planes, values=values), tuple(origin), tuple(core), valid)

@@ -1,0 +1,68 @@
+"""How one result of a job is laid out in a file, whatever the format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...data.classes import TextureClass
+from ...data.image import ArrayLike, Box, Image, arranged
+from ...engine.job import Output
+
+_SMALLEST_LEVEL = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Axes are the image's own in the order TCZYX, with bands as C. Positions follow each other along T."""
+
+    image: Image
+    output: Output
+    classes: tuple[TextureClass, ...]
+
+    @cached_property
+    def axes(self) -> str:
+        present = self.image.roles.replace("P", "T").replace("C", "") + "C" * bool(self.output.bands)
+        return "".join(axis for axis in "TCZYX" if axis in present)
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        positions, times, *space = self.image.grid()
+        sizes = dict(zip("TCZYX", (positions * times, len(self.output.bands), *space), strict=True))
+        return tuple(sizes[axis] for axis in self.axes)
+
+    @property
+    def pixel_size(self) -> dict[str, float]:
+        return {axis: size for axis, size in zip("ZYX", self.image.spacing, strict=True) if size}
+
+    def level_shapes(self) -> list[tuple[int, ...]]:
+        shapes = [self.shape]
+        while max(shapes[-1][-2:]) > _SMALLEST_LEVEL:
+            shapes.append((*self.shape[:-2], *((n + 1) // 2 for n in shapes[-1][-2:])))
+        return shapes
+
+    def put(self, levels: Sequence[ArrayLike], box: Box, values: np.ndarray) -> None:
+        """Store a tile on the first levels of a pyramid."""
+        first = box[0].start * self.image.grid()[1]
+        spans = dict(
+            zip("TCZYX", (slice(first + box[1].start, first + box[1].stop), slice(None), *box[2:]), strict=True)
+        )
+        own = "CPTZYX" if self.output.bands else "PTZYX"
+        index, values = [spans[axis] for axis in self.axes], arranged(values, own, self.axes)
+        for level, array in enumerate(levels):
+            if level:
+                index[-2:], values = [slice(s.start // 2, (s.stop + 1) // 2) for s in index[-2:]], self.halved(values)
+            array[tuple(index)] = values
+
+    def halved(self, values: np.ndarray) -> np.ndarray:
+        """The next pyramid level: labels are picked, since their mean is no label."""
+        if self.output.dtype.kind == "u":
+            return values[..., ::2, ::2]
+        even = np.pad(values, [(0, 0)] * (values.ndim - 2) + [(0, n % 2) for n in values.shape[-2:]], "edge")
+        return (even[..., ::2, ::2] + even[..., 1::2, ::2] + even[..., ::2, 1::2] + even[..., 1::2, 1::2]) / 4
+
+    def palette(self) -> np.ndarray:
+        table = np.zeros((256, 3), np.uint8)
+        table[[c.id for c in self.classes]] = [c.rgb for c in self.classes]
+        return table

@@ -1,0 +1,54 @@
+"""The hidden folder in which an export is built, and from which a later run resumes."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from ...engine.job import Job
+from ...errors import InputError
+from ...model import Model
+from ..formats.archive import fingerprint
+
+
+@contextmanager
+def resumable_folder(target: Path, identity: str | None) -> Iterator[Path]:
+    """A folder beside the target. It outlives a failure only if a later run can tell that its tiles still hold."""
+    from filelock import FileLock, Timeout
+
+    root = target.with_name(f".{target.name}.partial")
+    root.mkdir(exist_ok=True)
+    folder, lock = root / (identity or uuid4().hex), FileLock(root / "lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another run is writing {target}. Wait for it, or choose another name.") from None
+    keep = identity is not None
+    try:
+        for other in root.iterdir():
+            if other.is_dir() and other != folder:
+                shutil.rmtree(other)
+        (folder / "done").mkdir(parents=True, exist_ok=True)
+        yield folder
+        keep = False
+    finally:
+        keep = keep and any((folder / "done").glob("*"))
+        lock.release()
+        if not keep:
+            shutil.rmtree(root, ignore_errors=True)
+
+
+def job_identity(job: Job, model: Model | None, tile: Sequence[int]) -> str | None:
+    """A digest of all that decides the tiles; None if some of that is an array, which has no cheap identity."""
+    parts = [model] if model else [job.extractor, *filter(None, [getattr(job.head, "projection", None)])]
+    facts: list[Any] = [*map(fingerprint, parts), job.gain, tile]
+    facts.append([output.name for output in job.outputs])
+    for image in filter(None, (job.image, job.mask)):
+        if image.path is None or image.reopen is None:
+            return None
+        files = sorted(image.path.rglob("*")) if image.path.is_dir() else [image.path]
+        facts += [image.scene, repr(image), [(str(f), (s := f.stat()).st_size, s.st_mtime_ns) for f in files]]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]

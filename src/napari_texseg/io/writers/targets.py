@@ -1,0 +1,35 @@
+"""Which paths may be written."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...data.image import Image
+from ...errors import InputError
+from ..readers.images import is_image
+
+
+def check_targets(targets: Sequence[Path], inputs: Sequence[Image | Path | None], overwrite: bool) -> None:
+    sources = [p.resolve() for i in inputs if (p := _path_of(i) if isinstance(i, Image) else i)]
+    resolved = [target.resolve() for target in targets]
+    if len(set(resolved)) < len(resolved):
+        raise InputError("Two results would go to the same path. Give each its own name.")
+    for target, real in zip(targets, resolved, strict=True):
+        exists = target.exists()
+        if any(
+            real.is_relative_to(s) or s.is_relative_to(real) or (exists and s.exists() and real.samefile(s))
+            for s in sources
+        ):
+            raise InputError(f"Writing {target} would overwrite an input. Choose another name.")
+        if exists and not overwrite:
+            raise InputError(f"{target} exists. Choose another name, or ask to overwrite it (--overwrite).")
+        if target.is_dir() and not is_image(target):
+            raise InputError(f"{target} is a folder that holds no image, so it is not replaced. Choose another name.")
+        if not real.parent.is_dir():
+            raise InputError(f"Cannot write {target}: there is no folder {target.parent}.")
+
+
+def _path_of(image: Image) -> Path | None:
+    """A bare Zarr array or memory map is a file too."""
+    array = image.arrays[0]
+    path = image.path or getattr(getattr(array, "store", None), "root", None) or getattr(array, "filename", None)
+    return Path(path) if path else None

@@ -1,0 +1,1 @@
+"""Compiled loops over float32 arrays. Nothing here knows about images."""

@@ -1,0 +1,83 @@
+"""Arithmetic that vectorises inside kernels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .buffers import empty
+from .compiler import kernel
+from .vectors import WIDTH, add_scaled, load, prefetch, store, zeros
+
+f32 = np.float32
+_ROUNDER = f32(1.5 * 2**23 + 127)
+
+
+@kernel
+def fast_log(value: np.float32) -> np.float32:
+    """Natural logarithm of a positive number, to about 1e-6."""
+    bits = f32(value).view(np.int32)
+    exponent = np.int32(bits - np.int32(0x3F3504F3)) >> np.int32(23)  # leaves a mantissa in [sqrt(1/2), sqrt(2))
+    mantissa = np.int32(bits - np.int32(exponent << np.int32(23))).view(f32)
+    ratio = (mantissa - f32(1)) / (mantissa + f32(1))
+    square = ratio * ratio
+    return f32(np.int32(exponent)) * f32(0.69314718) + ratio * (f32(2) + square * (f32(0.666556) + square * f32(0.412)))
+
+
+@kernel
+def fast_exp(value: np.float32) -> np.float32:
+    """Exponential of a number that is at most 0, to about 1e-5 relative. Stops at exp(-60), well short of denormals."""
+    power = max(value, f32(-60)) * f32(1.44269504)
+    shifted = power + _ROUNDER  # its low bits now hold the nearest whole power, with the float exponent's bias
+    rest = power - (shifted - _ROUNDER)
+    series = f32(0.99999926) + rest * (
+        f32(0.69312181) + rest * (f32(0.24024745) + rest * (f32(0.05591786) + rest * f32(0.0095701)))
+    )
+    return np.int32(f32(shifted).view(np.int32) << np.int32(23)).view(f32) * series
+
+
+@kernel
+def product(matrix: np.ndarray, base: np.ndarray, starts: np.ndarray, out: np.ndarray, accumulate: bool) -> None:
+    """out = matrix.T @ rows, or += it, where row r begins at base.flat[starts[r]]. Unlike BLAS it starts no threads."""
+    length, last = out.shape[1], len(out) - 1
+    for x in range(0, length, WIDTH):
+        left = length - x
+        if left > 8 * WIDTH:  # there are more rows than the processor follows by itself
+            for start in starts:
+                prefetch(base, start + x + 2 * WIDTH)
+            for i in range(len(out)):
+                prefetch(out, i * length + x + 2 * WIDTH)
+        for i in range(0, len(out), 4):
+            j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+            a = b = c = d = zeros()
+            if accumulate:
+                a, b = load(out, i * length + x, left), load(out, j * length + x, left)
+                c, d = load(out, k * length + x, left), load(out, m * length + x, left)
+            for r in range(len(starts)):
+                values = load(base, starts[r] + x, left)
+                a, b = add_scaled(a, matrix[r, i], values), add_scaled(b, matrix[r, np.uint64(j)], values)
+                c, d = add_scaled(c, matrix[r, np.uint64(k)], values), add_scaled(d, matrix[r, np.uint64(m)], values)
+            store(out, i * length + x, left, a)
+            store(out, j * length + x, left, b)
+            store(out, k * length + x, left, c)
+            store(out, m * length + x, left, d)
+
+
+def mix(
+    matrix: np.ndarray, groups: Sequence[np.ndarray], out: np.ndarray | None = None, accumulate: bool = False
+) -> np.ndarray:
+    """Linear combinations of the groups' planes, one for each column of the matrix.
+
+    Up to four of them may overwrite the planes that they are made from.
+    """
+    out = empty((matrix.shape[1], *groups[0].shape[1:])) if out is None else out
+    rows = [np.ascontiguousarray(group, f32).reshape(len(group), out[0].size) for group in groups]
+    # Rows are found by their distance from the first, which spares joining the groups.
+    starts = np.concatenate([r.ctypes.data - rows[0].ctypes.data + r[0].nbytes * np.arange(len(r)) for r in rows]) // 4
+    product(
+        np.array(matrix.reshape(len(starts), -1), f32, order="C"),
+        rows[0],
+        starts,
+        out.reshape(len(out), -1),
+        accumulate,
+    )
+    return out

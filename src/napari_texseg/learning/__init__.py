@@ -1,1 +1,0 @@
-"""Statistics and classifiers on arrays of samples x features. Nothing here knows about images."""

@@ -1,0 +1,1 @@
+"""From many features to a few components."""

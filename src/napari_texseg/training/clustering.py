@@ -1,0 +1,95 @@
+"""Segmentation with no labels: the MKLT finds the regions, and an ordinary model learns them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..classify.network import Network
+from ..classify.partition import partition, proposed_count
+from ..classify.refinement import Refinement
+from ..components import Components
+from ..data.classes import MAX_CLASSES, named_classes
+from ..data.image import ArrayLike, as_image
+from ..engine.parallel import parallel
+from ..engine.windows import Stack, spread_windows, stack_of
+from ..errors import InputError, check_range
+from ..features import PyramidFeatures
+from ..features.planes import projected
+from ..kernels.blas import single_threaded_blas
+from ..model import Model
+from ..reduction.linear import Projection
+from ..reduction.multiresolution import default_levels, noise_level, reduce_stacks
+from ..settings import Settings, as_settings
+from ..stack import FeatureStack
+from .learner import Learner, guessed
+
+_SAMPLED_VALUES = 20_000_000
+_FEATURES, _SMOOTHING = PyramidFeatures(levels=2), 10.0
+_MOST_COMPONENTS = 24
+
+
+def cluster(
+    image: ArrayLike | FeatureStack | Components,
+    n_classes: int | None = None,
+    settings: Settings | str | None = None,
+    *,
+    axes: str | None = None,
+) -> Model:
+    """Find `n_classes` textures, numbered from 1; without it, as many as stand out.
+
+    The first MKLT components are split by a histogram threshold for two classes, or by k-means for more.
+    Given features or components in place of an image, it works on those.
+    """
+    check_range("n_classes", n_classes, 2, MAX_CLASSES)
+    settings = as_settings(settings)
+    source = image
+    if not isinstance(source, FeatureStack | Components):
+        features = settings.moments or settings.pyramid(_FEATURES)
+        source = FeatureStack(as_image(image, axes), features, settings.downsample, settings.volumetric)
+    extractor, refinement = (
+        source.extractor,
+        settings.refinement(_SMOOTHING if isinstance(source.extractor.features, PyramidFeatures) else 0.0),
+    )
+    view = extractor.view(source.image)
+    with single_threaded_blas():
+        stacks = parallel(lambda box: stack_of(extractor, view, box), spread_windows(extractor, view, _SAMPLED_VALUES))
+        if isinstance(source, Components):
+            projection = source.projection
+        else:
+            projection = reduce_stacks(stacks, extractor, "klt" if settings.reduction == "klt" else "mklt")
+        components = _components(
+            stacks, projection.first(max(n_classes or 0, settings.components or _MOST_COMPONENTS)), refinement.smoothing
+        )
+        rows = np.concatenate(components)
+        alpha = noise_level(extractor, default_levels(extractor), len(rows)).alpha
+        count = n_classes or proposed_count(rows, int(np.sum(projection.eigenvalues > alpha)))
+        kept = projection.first(settings.components or count - 1)
+        classes = partition(rows[:, : kept.matrix.shape[1]], count)
+        if len(np.unique(classes)) < count:
+            raise InputError(f"The image does not hold {count} different textures. Ask for fewer classes.")
+        beliefs = np.split(np.eye(count, dtype=np.float32)[classes], np.cumsum([len(part) for part in components])[:-1])
+        outputs = extractor.outputs
+        given = None if settings.reduction == "fisher" and not isinstance(source, Components) else kept
+        learner = Learner(settings, extractor, count, np.arange(len(outputs)), given)
+        return Model(extractor, *learner.fit(guessed(stacks, beliefs)), refinement, named_classes(range(1, count + 1)))
+
+
+def threshold_model(components: Components, index: int, threshold: float) -> Model:
+    """Class 2 where one component exceeds the threshold: two units, one either side of it."""
+    fitted, gap = components.projection, np.sqrt(components.variances[index]) / 2
+    projection = Projection(fitted.mean, fitted.matrix[:, [index]], fitted.eigenvalues[[index]])
+    centres = np.array([[threshold - gap], [threshold + gap]])
+    network = Network(
+        centres, np.full(2, 3 * gap), np.eye(2), np.zeros(2), normalised=True, sharpness=5.0, familiar=1e6
+    )
+    return Model(
+        components.extractor, projection, network, Refinement(), named_classes([1, 2], {1: "below", 2: "above"})
+    )
+
+
+def _components(stacks: Sequence[Stack], projection: Projection, smoothing: float) -> list[np.ndarray]:
+    def rows(stack: Stack) -> np.ndarray:
+        planes = projected([stack.planes], projection.matrix, projection.offset, stack.planes.step)
+        return stack.rows(planes.averaged(smoothing).values)
+
+    return parallel(rows, stacks)

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from scipy import special
+from skimage.filters import threshold_otsu
+
+from napari_texseg.classify.fitting import NetworkSettings, fit_network, lms
+from napari_texseg.classify.network import Network
+from napari_texseg.classify.partition import threshold
+
+RANDOM = np.random.default_rng(0)
+POINTS = RANDOM.uniform(-1, 1, (600, 2))
+CLASSES = (POINTS[:, 0] * POINTS[:, 1] > 0).astype(int)
+
+
+@pytest.mark.parametrize("normalised", [False, True])
+@pytest.mark.parametrize(("size", "units", "classes", "count"), [(1, 2, 2, 1), (7, 30, 5, 1000), (40, 161, 33, 97)])
+def test_fused_network_matches_plain_float64(normalised, size, units, classes, count):
+    random = np.random.default_rng(size)
+    centres, widths = random.standard_normal((units, size)), np.sqrt(size) * random.uniform(0.5, 1, units)
+    weights, bias, points = (random.standard_normal(shape) for shape in ((units, classes), classes, (count, size)))
+    exponents = np.sum((points[:, None] - centres) ** 2, axis=2) / widths**2
+    answers = special.softmax(-exponents, axis=1) if normalised else np.exp(-exponents)
+    familiarity = 1 / (1 + (exponents.min(axis=1) / 2) ** 4)
+    expected = np.column_stack([special.softmax(3 * answers @ weights + bias, axis=1), familiarity])
+    found = Network(centres, widths, weights, bias, normalised, 3.0, 2.0).evaluate(points.T.astype(np.float32))
+    np.testing.assert_allclose(found.T, expected, atol=1e-4)
+
+
+def test_lms_takes_the_papers_steps():
+    answers, wanted, weights = RANDOM.random((50, 4)), RANDOM.random((50, 2)), np.zeros((4, 2))
+    for _ in range(64):
+        weights += 1e-3 * answers.T @ (wanted - answers @ weights)
+    np.testing.assert_allclose(lms(answers.T @ answers, answers.T @ wanted, 1e-3, doublings=6), weights)
+
+
+def fitted(**settings):
+    return fit_network(POINTS, CLASSES, np.ones(len(POINTS)), 2, NetworkSettings("classic", 12, **settings))
+
+
+def test_lms_converges_to_the_direct_solution():
+    direct = fitted()
+    np.testing.assert_allclose(fitted(solver="lms").weights, direct.weights, atol=1e-6)
+    assert np.mean(direct.evaluate(POINTS.T.astype(np.float32))[:-1].argmax(axis=0) == CLASSES) > 0.85
+
+
+def test_lms_says_when_it_would_diverge_and_converges_anyway():
+    with pytest.warns(UserWarning, match="diverge"):
+        network = fitted(solver="lms", learning_rate=1.0)
+    np.testing.assert_allclose(network.weights, fitted().weights, atol=1e-6)
+
+
+def test_classic_units_are_cluster_means_with_their_spreads():
+    network = fitted()
+    owners = np.sum((POINTS[:, None] - network.centres) ** 2, axis=2).argmin(axis=1)
+    for unit, (centre, width) in enumerate(zip(network.centres, network.widths, strict=True)):
+        np.testing.assert_allclose(centre, POINTS[owners == unit].mean(axis=0))
+        assert width**2 == pytest.approx(np.mean(np.sum((POINTS[owners == unit] - centre) ** 2, axis=1)))
+
+
+def test_threshold_is_otsus():
+    values = np.r_[RANDOM.normal(0, 1, 4000), RANDOM.normal(4, 1, 2000)]
+    assert threshold(values) == pytest.approx(threshold_otsu(values), abs=0.05)

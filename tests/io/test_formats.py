@@ -1,0 +1,140 @@
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+
+import napari_texseg as ts
+from napari_texseg.io.formats.archive import fingerprint
+from napari_texseg.training.strokes import Sheet, Strokes
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+LOADERS = {"v1.texseg": ts.Model.load, "v1.strokes": Strokes.load}
+
+
+@pytest.mark.parametrize("settings", [None, "xiao", ts.Settings(downsample=2, relaxation=1)])
+def test_a_model_comes_back_whole(tmp_path, scene, settings):
+    image = ts.as_image(np.dstack([scene[0], scene[0][::-1], scene[0]]), pixel_size={"Y": 0.3, "X": 0.3})
+    model = ts.train(image, scene[2], settings, class_names={2: "α <b>"})
+    model.save(tmp_path / "é m.TEXSEG")
+    loaded = ts.Model.load(tmp_path / "é m.TEXSEG")
+    assert fingerprint(loaded) == fingerprint(model)
+    np.testing.assert_array_equal(loaded.predict_proba(image), model.predict_proba(image))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_sparse_labels_behave_like_an_array_and_come_back(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    shape = (*random.integers(1, 4, seed % 3), *random.integers(1, 400, 2))
+    dense, sparse = np.zeros(shape, np.uint32), ts.SparseLabels(shape)
+    for _ in range(12):
+        box = tuple(slice(*sorted(random.integers(0, n + 1, 2).tolist())) for n in shape)
+        dense[box] = sparse[box] = random.choice([0, 1, 70_000])
+    Strokes((Sheet.of(sparse),), settings=ts.PRESETS["xiao"]).save(tmp_path / "s")
+    loaded = Strokes.load(tmp_path / "s")
+    np.testing.assert_array_equal(loaded.sheets[0].labels, dense)
+    assert loaded.settings == ts.PRESETS["xiao"]
+
+
+def test_files_of_format_1_open_with_their_result():
+    image, strokes, probabilities = (
+        tifffile.imread(FIXTURES / f"v1-{name}.tif") for name in ("image", "strokes", "result")
+    )
+    model = ts.Model.load(FIXTURES / "v1.texseg")
+    np.testing.assert_allclose(model.predict_proba(image), probabilities / 255, atol=0.004)
+    assert [c.name for c in model.classes] == ["fine", "wide µ"]
+    saved = Strokes.load(FIXTURES / "v1.strokes")
+    np.testing.assert_array_equal(saved.sheets[0].labels, strokes)
+    assert (saved.classes, saved.settings) == (model.classes, ts.Settings(levels=3, smoothing=4))
+
+
+def rewritten(source, target, change):
+    with zipfile.ZipFile(source) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    header = json.loads(members["header.json"])
+    change(header, members)
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in (members | {"header.json": json.dumps(header)}).items():
+            archive.writestr(name, data)
+    return target
+
+
+def places(node):
+    for key in node if isinstance(node, dict) else range(len(node)):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from places(node[key])
+
+
+def opens_and_works_or_is_refused(load, path):
+    try:
+        loaded = load(path)
+        if isinstance(loaded, ts.Model):
+            loaded.describe()
+            assert set(np.unique(loaded.predict(np.arange(400.0).reshape(20, 20) % 250))) <= set(loaded.class_ids)
+        else:
+            assert all(sheet.labels.shape == sheet.shape for sheet in loaded.sheets)
+    except ts.InputError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize("name", LOADERS)
+def test_fuzzed_files_work_or_are_refused(tmp_path, name):
+    random, original = np.random.default_rng(0), (FIXTURES / name).read_bytes()
+    values = [None, -1, 0, 2, 10**30, 1e308, 1e-308, "x", [], {}, True, float("nan"), {"$array": "0.npy"}]
+    arrays = [np.zeros(0), np.zeros((3, 3)), np.ones(2, np.int8), np.full(2, np.inf), np.zeros(()), np.zeros((1, 1, 1))]
+
+    def mutate(header, members):
+        if random.random() < 0.8:
+            node, key = (found := list(places(header)))[random.integers(len(found))]
+            node[key] = values[random.integers(len(values))]
+        else:
+            np.save(buffer := io.BytesIO(), arrays[random.integers(len(arrays))])
+            members[random.choice([member for member in members if member.endswith(".npy")])] = buffer.getvalue()
+
+    outcomes = set()
+    for _ in range(400):
+        outcomes.add(opens_and_works_or_is_refused(LOADERS[name], rewritten(FIXTURES / name, tmp_path / "f", mutate)))
+    for cut in random.integers(len(original), size=40):
+        (tmp_path / "f").write_bytes(original[:cut] + random.bytes(3) + original[cut + random.choice([3, 10**9]) :])
+        opens_and_works_or_is_refused(LOADERS[name], tmp_path / "f")
+    assert outcomes == {True, False}
+
+
+def test_loading_never_unpickles(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    np.save(buffer := io.BytesIO(), np.array([Trap()]))
+    path = rewritten(
+        FIXTURES / "v1.texseg", tmp_path / "m", lambda _, members: members.update({"0.npy": buffer.getvalue()})
+    )
+    with pytest.raises(ts.InputError, match="damaged"):
+        ts.Model.load(path)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_newer_oversized_and_other_files_are_refused(tmp_path):
+    for change, cause in [
+        (lambda header, _: header.update(version=99), "newer"),
+        (lambda _, members: members.update(big=bytes(257 * 2**20)), "limit"),
+        (lambda header, _: header.update(format="texseg-strokes"), "not a model"),
+    ]:
+        with pytest.raises(ts.InputError, match=cause):
+            ts.Model.load(rewritten(FIXTURES / "v1.texseg", tmp_path / "m", change))
+
+
+def test_a_failed_save_leaves_the_earlier_file(tmp_path, model, monkeypatch):
+    def full_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "m").write_text("earlier")
+    monkeypatch.setattr(zipfile.ZipFile, "writestr", full_disk)
+    with pytest.raises(ts.InputError, match="No space"):
+        model.save(tmp_path / "m")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
