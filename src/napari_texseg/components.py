@@ -9,7 +9,7 @@ import numpy as np
 
 from .data.image import ArrayLike, Image, as_image
 from .engine.parallel import parallel
-from .engine.windows import spread_windows, stack_of
+from .engine.windows import spread_windows, window_features
 from .errors import InputError, check_choice, check_range
 from .features import MomentFeatures, cascade
 from .features.extractor import Extractor
@@ -75,7 +75,7 @@ class Components(Bands):
         return [f"{self.method} {index + 1}" for index in range(self.projection.matrix.shape[1])]
 
     @property
-    def layout(self) -> Extractor:  # type: ignore[override]
+    def geometry(self) -> Extractor:  # type: ignore[override]
         return self.extractor
 
     def apply(self, image: ArrayLike, *, axes: str | None = None, gain: float | None = None) -> Self:
@@ -90,7 +90,7 @@ class Components(Bands):
         view = self.extractor.view(self.image)
         boxes = spread_windows(self.extractor, view, SAMPLED_VALUES // 8)
         return np.concatenate(
-            parallel(lambda box: self.projection(stack_of(self.extractor, view, box).rows()[::3]), boxes)
+            parallel(lambda box: self.projection(window_features(self.extractor, view, box).rows()[::3]), boxes)
         )
 
     def cells(self, groups: Sequence[Planes]) -> Planes:

@@ -107,7 +107,7 @@ class Model:
         return "\n".join(lines + (self.report.lines(self.classes, self.feature_names) if self.report else []))
 
     @property
-    def layout(self) -> Extractor:
+    def geometry(self) -> Extractor:
         return self.extractor
 
     @property
@@ -117,7 +117,7 @@ class Model:
     def cells(self, groups: Sequence[Planes]) -> Planes:
         """The probability of each class and, last, the familiarity."""
         components = projected(groups, self.projection.matrix, self.projection.offset, self.extractor.step)
-        return self.refinement(components.holding(self.network.evaluate(components.values)), len(self.classes))
+        return self.refinement(components.with_values(self.network.evaluate(components.values)), len(self.classes))
 
     def job(self, image: ArrayLike, results: Sequence[str], mask: ArrayLike = None, gain: float | None = None) -> Job:
         ids = np.array(self.class_ids, np.min_scalar_type(self.class_ids[-1]))
@@ -134,7 +134,7 @@ class Model:
 
 
 def _labels(ids: np.ndarray, cells: Planes, centres: Sequence[np.ndarray]) -> np.ndarray:
-    return winners(cells.holding(cells.values[:-1]), centres, ids)
+    return winners(cells.with_values(cells.values[:-1]), centres, ids)
 
 
 def _probabilities(cells: Planes, centres: Sequence[np.ndarray]) -> np.ndarray:

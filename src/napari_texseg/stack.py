@@ -21,7 +21,7 @@ class Bands:
 
     image: Image
     extractor: Extractor
-    layout: Extractor
+    geometry: Extractor
     result: str
     gain: float | None = 1.0  # None checks the intensity scale, which the grey levels' own image needs not
 
@@ -75,17 +75,17 @@ class FeatureStack(Bands):
         return Extractor.fit(self.features, self.image, sample_pixels(self.image), *self._geometry)
 
     @cached_property
-    def layout(self) -> Extractor:  # type: ignore[override]
+    def geometry(self) -> Extractor:  # type: ignore[override]
         """The same features with no knowledge of grey levels: enough for names, halos and a lazy graph."""
         blank = np.zeros((self.image.channels, 1, 1), self.image.dtype)
         return Extractor.fit(self.features, self.image, [blank], *self._geometry)
 
     @property
     def names(self) -> list[str]:
-        return [feature.name or "image" for feature in self.layout.outputs]
+        return [feature.name or "image" for feature in self.geometry.outputs]
 
     def cells(self, groups: Sequence[Planes]) -> Planes:
-        return stacked(groups, self.layout.step)
+        return stacked(groups, self.geometry.step)
 
 
 def compute_features(

@@ -12,7 +12,7 @@ from scenes import matched_error
 
 import napari_texseg as ts
 from napari_texseg.cli import main
-from napari_texseg.training.strokes import Sheet, Strokes
+from napari_texseg.training.strokes import ImageStrokes, Strokes
 
 
 @pytest.fixture(autouse=True)
@@ -51,7 +51,9 @@ def test_cluster_and_features(scene):
 
 
 def test_training_from_a_strokes_file_whose_image_moved_with_it(model, scene):
-    Strokes((Sheet.of(scene[2], "image", "gone/image.tif"),), model.classes, ts.Settings(smoothing=3)).save("a.strokes")
+    Strokes((ImageStrokes.of(scene[2], "image", "gone/image.tif"),), model.classes, ts.Settings(smoothing=3)).save(
+        "a.strokes"
+    )
     texseg("train -l a.strokes -o s.texseg")
     trained = ts.Model.load("s.texseg")
     assert (trained.classes, trained.refinement.smoothing) == (model.classes, 3)

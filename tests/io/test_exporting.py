@@ -141,7 +141,7 @@ def test_a_full_disk_leaves_the_earlier_result(tmp_path, model, slide, monkeypat
 
     ts.segment(model, slide[1][:50], tmp_path / name)
     monkeypatch.setattr(exporting, "_IN_MEMORY_BYTES", 0)
-    monkeypatch.setattr(staging.Stage, "shrink", full)
+    monkeypatch.setattr(staging.StagedResult, "shrink", full)
     with pytest.raises(ts.InputError, match="No space"):
         ts.segment(model, slide[0], tmp_path / name, overwrite=True)
     assert ts.open_labels(tmp_path / name).shape[0] == 50

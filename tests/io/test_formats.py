@@ -9,7 +9,7 @@ import tifffile
 
 import napari_texseg as ts
 from napari_texseg.io.formats.archive import fingerprint
-from napari_texseg.training.strokes import Sheet, Strokes
+from napari_texseg.training.strokes import ImageStrokes, Strokes
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 LOADERS = {"v1.texseg": ts.Model.load, "v1.strokes": Strokes.load}
@@ -33,7 +33,7 @@ def test_sparse_labels_behave_like_an_array_and_come_back(tmp_path, seed):
     for _ in range(12):
         box = tuple(slice(*sorted(random.integers(0, n + 1, 2).tolist())) for n in shape)
         dense[box] = sparse[box] = random.choice([0, 1, 70_000])
-    Strokes((Sheet.of(sparse),), settings=ts.PRESETS["xiao"]).save(tmp_path / "s")
+    Strokes((ImageStrokes.of(sparse),), settings=ts.PRESETS["xiao"]).save(tmp_path / "s")
     loaded = Strokes.load(tmp_path / "s")
     np.testing.assert_array_equal(loaded.sheets[0].labels, dense)
     assert loaded.settings == ts.PRESETS["xiao"]

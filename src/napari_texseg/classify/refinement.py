@@ -33,7 +33,7 @@ class Refinement:
         evidence = refined.values
         for _ in range(self.relaxation):
             support = refined.averaged(max(self.smoothing, 1.5 * raw.step[2]))
-            refined = _weighed(support.holding(evidence), support.values[:classes], damping=0.1)
+            refined = _weighed(support.with_values(evidence), support.values[:classes], damping=0.1)
         return refined
 
 
@@ -43,4 +43,4 @@ def _weighed(probabilities: Planes, opinion: np.ndarray, damping: float) -> Plan
     product = values[: len(opinion)]
     product *= opinion + np.float32(damping)
     product /= sum(product)
-    return probabilities.holding(values)
+    return probabilities.with_values(values)

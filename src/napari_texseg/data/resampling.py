@@ -15,7 +15,7 @@ _SAME = 0.02  # sizes closer than this are the same size, rounded differently
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class ResampledImage:
     """Three grids: the image's, its level's, and the working one. Sequences run along position, time, Z, Y and X."""
 
     image: Image

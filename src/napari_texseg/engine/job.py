@@ -11,10 +11,10 @@ import numpy as np
 
 from ..data.boxes import sample_pixels, shape_of
 from ..data.image import ArrayLike, Box, Image, aligned
-from ..data.resampling import View
+from ..data.resampling import ResampledImage
 from ..errors import InputError, check_range
 from ..features.extractor import Extractor
-from ..features.intensity import Levels
+from ..features.intensity import IntensityRange
 from ..features.planes import Planes, Triple
 
 _TILE_BYTES = 192 * 2**20
@@ -38,7 +38,7 @@ class Head(Protocol):
     def extractor(self) -> Extractor: ...
 
     @property
-    def layout(self) -> Extractor:
+    def geometry(self) -> Extractor:
         """The extractor, perhaps with wrong grey levels. Asking for this one never reads an image."""
 
     def cells(self, groups: Sequence[Planes]) -> Planes: ...
@@ -47,7 +47,7 @@ class Head(Protocol):
 @dataclass(frozen=True, eq=False)
 class Job:
     head: Head
-    view: View
+    view: ResampledImage
     outputs: tuple[Output, ...]
     mask: Image | None = None
     gain: float | None = None
@@ -59,7 +59,7 @@ class Job:
     ) -> Self:
         check_range("gain", gain, 1e-30, 1e30)
         mask = None if mask is None else aligned(mask, image, "mask", any_plane=True)
-        return cls(head, head.layout.view(image), tuple(outputs), mask, gain, set() if gain is None else {True})
+        return cls(head, head.geometry.view(image), tuple(outputs), mask, gain, set() if gain is None else {True})
 
     @property
     def image(self) -> Image:
@@ -72,9 +72,9 @@ class Job:
 
     @cached_property
     def halo(self) -> Triple:
-        return self.head.layout.margin(self.head.cells(self.head.layout.probe))
+        return self.head.geometry.margin(self.head.cells(self.head.geometry.probe))
 
-    def giving(self, outputs: Sequence[Output]) -> Self:
+    def with_outputs(self, outputs: Sequence[Output]) -> Self:
         twin = copy(self)  # with what is cached
         object.__setattr__(twin, "outputs", tuple(outputs))
         return twin
@@ -83,19 +83,19 @@ class Job:
         return (len(output.bands), *grid) if output.bands else tuple(grid)
 
     def working(self, box: Box) -> Box:
-        return self.view.around(box, self.halo, self.head.layout.alignment)
+        return self.view.around(box, self.halo, self.head.geometry.alignment)
 
     def tile(self, edge: int | None = None) -> tuple[int, ...]:
         """The shape of a tile in image pixels: powers of two, and as large as the memory budget allows."""
         check_range("tile", edge, 1, 2**20)
         scale, (_, times, depth, height, width) = self.view.scale[4], self.image.grid()
         # Bytes for each pixel, with the copies made on the way.
-        features = sum(len(group.values) / prod(group.step) for group in self.head.layout.probe)
-        cells = 6 * len(self.head.cells(self.head.layout.probe).values) / prod(self.head.layout.step)
+        features = sum(len(group.values) / prod(group.step) for group in self.head.geometry.probe)
+        cells = 6 * len(self.head.cells(self.head.geometry.probe).values) / prod(self.head.geometry.step)
         outputs = 3 * sum(max(len(output.bands), 1) * output.dtype.itemsize for output in self.outputs)
         reading = 11 * self.image.channels / prod(self.view.factor)
         pixels = _TILE_BYTES / (4 * (features + cells) / scale**2 + outputs + reading)
-        if self.head.layout.aspect:
+        if self.head.geometry.aspect:
             edge = edge or _power_of_two(max(4 * self.halo[2] * scale, _SMALLEST_EDGE))
             return (1, 1, max(edge // 2, 1), edge, edge)
         shortest = max(_SMALLEST_EDGE, 2 * self.halo[2] * scale)
@@ -111,11 +111,11 @@ class Job:
         frames = max(int(min(pixels, rows * columns) / 4 // (height * width)), 1)
         return (1, min(max(frames // depth, 1), times), min(frames, depth), rows, columns)
 
-    def check_levels(self) -> None:
+    def check_intensity(self) -> None:
         """Refuse an image on plainly another intensity scale. This reads a few small blocks, once."""
         if self._trusted:
             return
-        known, seen = self.extractor.intensity.levels, Levels.of(sample_pixels(self.image))
+        known, seen = self.extractor.intensity.levels, IntensityRange.of(sample_pixels(self.image))
         if not known.admit(seen):
             raise InputError(
                 f"The model was trained on {known.dtype} values from {known.low:.4g} to {known.high:.4g}, but this "
@@ -134,13 +134,13 @@ class Job:
         source = self.view.source(working)
         block = self.image.read(source, self.view.level) if block is None else block
         # One tile proves nothing, since it may be blank; but only an odd one is worth reading more for.
-        if not self._trusted and not self.extractor.intensity.levels.admit(Levels.of([block])):
-            self.check_levels()
+        if not self._trusted and not self.extractor.intensity.levels.admit(IntensityRange.of([block])):
+            self.check_intensity()
         groups, missing = self.extractor.extract(self.view, block, working)
         cells = self.head.cells(groups)
         del groups, block
         centres = self.view.centres(box, working)[2:]
-        if not self.head.layout.aspect:
+        if not self.head.geometry.aspect:
             centres[0] = np.arange(prod(size[:3])) + 0.5
         results = [output.render(cells, centres).reshape(self.shape(output, size)) for output in self.outputs]
         for hidden in (outside, None if missing is None else missing[self.view.nearest(box, source)]):

@@ -10,19 +10,19 @@ import numpy as np
 from ..data.boxes import common, relative, tiles, tiles_touching
 from ..data.classes import MAX_CLASSES, checked_ids
 from ..data.image import GRID, Box, Image
-from ..data.resampling import View
+from ..data.resampling import ResampledImage
 from ..data.sparse_labels import SparseLabels
 from ..errors import InputError
 from .parallel import parallel
-from .windows import Stack
+from .windows import WindowFeatures
 
 MAX_WINDOWS = 256
 _SCAN_EDGE = 4096
 
 
-class Window(NamedTuple):
+class PaintedWindow(NamedTuple):
     source: int  # which image
-    view: View
+    view: ResampledImage
     labels: Image
     box: Box
     ids: tuple[int, ...]
@@ -32,7 +32,7 @@ class Window(NamedTuple):
     def corner(self) -> tuple[int, ...]:
         return self.source, *(span.start for span in self.box)
 
-    def cells(self, stack: Stack) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def cells(self, stack: WindowFeatures) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The painted cells of the window's stack that hold data: flat index, id, and number of painted pixels."""
         block = checked_ids(self.labels.read(self.box))[0, 0, 0]
         where = np.flatnonzero(block != 0)
@@ -48,17 +48,17 @@ class Window(NamedTuple):
         return pairs // len(self.ids), np.array(self.ids)[pairs % len(self.ids)], counts.astype(float)
 
 
-def painted_windows(source: int, view: View, labels: Image, shape: Sequence[int]) -> list[Window]:
+def painted_windows(source: int, view: ResampledImage, labels: Image, shape: Sequence[int]) -> list[PaintedWindow]:
     grid = labels.grid()
 
-    def scan(region: Box) -> list[Window]:
+    def scan(region: Box) -> list[PaintedWindow]:
         block, windows = checked_ids(labels.read(region))[0], []
         for box in tiles_touching(region, grid, shape) if block.any() else []:
             part = block[relative(common(box, region), region)]
             if len(where := np.flatnonzero(part != 0)):
                 ids = part.ravel()[where]
                 digest = blake2b(repr(common(box, region)).encode() + where.tobytes() + ids.tobytes()).digest()
-                windows.append(Window(source, view, labels, box, tuple(np.unique(ids).tolist()), digest))
+                windows.append(PaintedWindow(source, view, labels, box, tuple(np.unique(ids).tolist()), digest))
         return windows
 
     if isinstance(labels.arrays[0], SparseLabels):
@@ -83,7 +83,7 @@ def _painted_regions(labels: Image, shape: Sequence[int]) -> list[Box]:
     ]
 
 
-def class_ids(windows: Sequence[Window]) -> list[int]:
+def class_ids(windows: Sequence[PaintedWindow]) -> list[int]:
     ids = sorted({i for window in windows for i in window.ids})
     if not ids:
         raise InputError("There are no strokes: every label is 0. Paint at least two classes.")
@@ -100,7 +100,7 @@ def class_ids(windows: Sequence[Window]) -> list[int]:
     return ids
 
 
-def steady_sample(windows: Sequence[Window], count: int) -> list[int]:
+def steady_sample(windows: Sequence[PaintedWindow], count: int) -> list[int]:
     """The numbers of a few windows, from each image in turn. New paint seldom changes which, so caches stay warm."""
     turns: Counter[int] = Counter()
     ranked: list[tuple[int, int, int]] = []
@@ -110,7 +110,7 @@ def steady_sample(windows: Sequence[Window], count: int) -> list[int]:
     return [number for *_, number in sorted(ranked)[:count]]
 
 
-def capped(windows: Sequence[Window], ids: Sequence[int]) -> list[Window]:
+def capped(windows: Sequence[PaintedWindow], ids: Sequence[int]) -> list[PaintedWindow]:
     """All windows or, of very many, a spread for each class."""
     if len(windows) <= MAX_WINDOWS:
         return list(windows)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data.boxes import spread_tiles
 from ..data.image import Box
-from ..data.resampling import View
+from ..data.resampling import ResampledImage
 from ..features.extractor import Extractor
 from ..features.planes import Planes, stacked
 
@@ -17,7 +17,7 @@ _EDGES = {1: 256, 2: 512, 4: 512}  # working pixels, by stride
 _VOLUME_CELLS = (32, 64, 64)
 
 
-class Stack(NamedTuple):
+class WindowFeatures(NamedTuple):
     """All features of the cells that cover a box."""
 
     planes: Planes
@@ -40,7 +40,7 @@ class Stack(NamedTuple):
         return (values.reshape(len(values), -1) if valid.all() else values[:, valid]).T
 
 
-def window_shape(extractor: Extractor, view: View) -> tuple[int, ...]:
+def window_shape(extractor: Extractor, view: ResampledImage) -> tuple[int, ...]:
     """In image pixels."""
     edge = _EDGES[extractor.features.stride]
     working = (
@@ -49,7 +49,7 @@ def window_shape(extractor: Extractor, view: View) -> tuple[int, ...]:
     return (1, 1, *(max(round(n * k), 1) for n, k in zip(working, view.scale[2:], strict=True)))
 
 
-def spread_windows(extractor: Extractor, view: View, values: int) -> list[Box]:
+def spread_windows(extractor: Extractor, view: ResampledImage, values: int) -> list[Box]:
     """Windows from all over the image, or all of them, that hold about this many feature values together."""
     shape = window_shape(extractor, view)
     pixels = prod(min(w, n) / k for w, n, k in zip(shape, view.image.grid(), view.scale, strict=True))
@@ -57,7 +57,9 @@ def spread_windows(extractor: Extractor, view: View, values: int) -> list[Box]:
     return spread_tiles(view.image.grid(), shape, int(np.clip(count, 4, 256)))
 
 
-def stack_of(extractor: Extractor, view: View, box: Box, margin: Sequence[int] = (0, 0, 0)) -> Stack:
+def window_features(
+    extractor: Extractor, view: ResampledImage, box: Box, margin: Sequence[int] = (0, 0, 0)
+) -> WindowFeatures:
     """`margin` asks for this many more cells on each side, where the image has them."""
     step = extractor.step
     halo = [h + m * s for h, m, s in zip(extractor.margin(stacked(extractor.probe, step)), margin, step, strict=True)]
@@ -78,4 +80,4 @@ def stack_of(extractor: Extractor, view: View, box: Box, margin: Sequence[int] =
         under.append(np.clip(centres, source[axis + 2].start, source[axis + 2].stop - 1) - source[axis + 2].start)
     values = np.ascontiguousarray(planes.values[(slice(None), *kept)])
     valid = np.ones(values.shape[1:], bool) if missing is None else ~missing[0, 0][np.ix_(*under)]
-    return Stack(replace(planes, values=values), tuple(origin), tuple(core), valid)
+    return WindowFeatures(replace(planes, values=values), tuple(origin), tuple(core), valid)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..data.image import MAX_CHANNELS, Box, Image
 from ..data.missing import FILL_HALO
-from ..data.resampling import View
+from ..data.resampling import ResampledImage
 from ..errors import InputError, check_range
 from ..kernels.arithmetic import f32
 from . import Features, MomentFeatures, PyramidFeatures
@@ -99,7 +99,7 @@ class Extractor:
         depth, height, width = (h + 2 * (s > 1) * s + 1 for h, s in zip(result.halo, result.step, strict=True))
         return (depth if self.aspect else 0, height + FILL_HALO, width + FILL_HALO)
 
-    def view(self, image: Image) -> View:
+    def view(self, image: Image) -> ResampledImage:
         if image.channels != self.channels:
             raise InputError(
                 f"The model takes {self.channels} channel(s), but this image has {image.channels} "
@@ -117,9 +117,9 @@ class Extractor:
                 f"{dict(image.pixel_size)} to show the same textures. "
                 "Train on an image like it, or correct its pixel size."
             )
-        return View.of(image, scale)
+        return ResampledImage.of(image, scale)
 
-    def extract(self, view: View, block: np.ndarray, working: Box) -> tuple[list[Planes], np.ndarray | None]:
+    def extract(self, view: ResampledImage, block: np.ndarray, working: Box) -> tuple[list[Planes], np.ndarray | None]:
         """Features of the working box, from `block` = the image at view.source(working); and its missing pixels."""
         values, missing = self.intensity(block.reshape(len(block), -1, *block.shape[-2:]))
         groups = self.features.extract(self._planes(view.resampled(values, working)))

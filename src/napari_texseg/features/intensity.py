@@ -19,7 +19,7 @@ _OPPONENTS = np.array([[1 / 3, 0.5, 0.25], [1 / 3, 0, -0.5], [1 / 3, -0.5, 0.25]
 
 
 @dataclass(frozen=True)
-class Levels:
+class IntensityRange:
     """The values that some blocks of an image hold, over all channels."""
 
     dtype: str
@@ -61,7 +61,7 @@ class Intensity:
     gain: tuple[float, ...]
     mixing: Literal["none", "colour", "mean"]
     names: tuple[str, ...]
-    levels: Levels
+    levels: IntensityRange
 
     def __post_init__(self) -> None:
         if not len(self.offset) == len(self.gain) == len(self.names) > 0 or (
@@ -89,7 +89,7 @@ class Intensity:
         gain = tuple(255 / (high - low) if stretch and high > low else 1.0 for low, high in ranges)
         offset = tuple(float(np.clip(g, *r).mean()) if centre else 0.0 for g, r in zip(groups, ranges, strict=True))
         mixing: Literal["none", "colour", "mean"] = "none" if len(pixels) == 1 or not mixed else "mean"
-        return cls(offset, gain, "colour" if colour and mixed else mixing, tuple(names), Levels.of(blocks))
+        return cls(offset, gain, "colour" if colour and mixed else mixing, tuple(names), IntensityRange.of(blocks))
 
     def rescaled(self, factor: float) -> Self:
         """For an image whose values are `factor` times those of the training image."""

@@ -101,7 +101,7 @@ class MomentFeatures:
 
     def _moments(self, tile: Planes) -> Iterator[Planes]:
         if self.bank == "none":
-            yield tile.holding(tile.values.copy(), tile.features)
+            yield tile.with_values(tile.values.copy(), tile.features)
             return
         bank, depth, flat = BANKS[self.bank].kernels, self._depth(tile.aspect), tile.aspect == inf
         lateral = bank(self.window, self.order)
@@ -109,15 +109,15 @@ class MomentFeatures:
         for r, q, p in self._orders(tile.aspect):
             moments = tile.filtered([axial[r], lateral[q], lateral[p]])
             name = f"{self.bank} x{p} y{q}" + ("" if flat else f" z{r}")
-            yield moments.holding(
+            yield moments.with_values(
                 moments.values, (Feature(f"{c.name} {name}".strip(), c.channel) for c in tile.features)
             )
 
     def _rectified(self, moments: Planes) -> Planes:
         if self.mean == "local":
             local = moments.box_averaged(_cube(self.window | 1, moments.aspect))
-            moments = local.holding(np.subtract(moments.values, local.values, out=local.values), moments.features)
-        return moments.holding(NONLINEARITIES[self.nonlinearity](moments.values, self.slope), moments.features)
+            moments = local.with_values(np.subtract(moments.values, local.values, out=local.values), moments.features)
+        return moments.with_values(NONLINEARITIES[self.nonlinearity](moments.values, self.slope), moments.features)
 
     def _averaged(self, energies: Planes) -> Planes:
         if self.box > 1:

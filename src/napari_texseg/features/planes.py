@@ -44,10 +44,10 @@ class Planes:
     halo: Triple = (0, 0, 0)  # how far beyond its own edges a cell depends on the tile
     features: tuple[Feature, ...] = ()
 
-    def holding(self, values: np.ndarray, features: Iterable[Feature] = ()) -> Self:
+    def with_values(self, values: np.ndarray, features: Iterable[Feature] = ()) -> Self:
         return replace(self, values=values, features=tuple(features))
 
-    def reaching(self, cells: Sequence[int]) -> Self:
+    def with_halo(self, cells: Sequence[int]) -> Self:
         return replace(self, halo=tuple(h + c * s for h, c, s in zip(self.halo, cells, self.step, strict=True)))
 
     def step_for(self, size: int) -> Triple:
@@ -55,12 +55,12 @@ class Planes:
         return (2 ** round(log2(max(size / self.aspect, 1))), size, size)
 
     def filtered(self, kernels: Sequence[np.ndarray], factors: Triple = (1, 1, 1)) -> Self:
-        grown = self.reaching([filters.overhang(k, f) for k, f in zip(kernels, factors, strict=True)])
+        grown = self.with_halo([filters.overhang(k, f) for k, f in zip(kernels, factors, strict=True)])
         step = tuple(s * f for s, f in zip(self.step, factors, strict=True))
         return replace(grown, values=filters.correlate(self.values, kernels, factors), step=step)
 
     def box_averaged(self, sizes: Triple) -> Self:
-        return replace(self.reaching([size // 2 for size in sizes]), values=filters.box_mean(self.values, sizes))
+        return replace(self.with_halo([size // 2 for size in sizes]), values=filters.box_mean(self.values, sizes))
 
     def averaged(self, sigma: float, size: int = 1) -> Self:
         """A Gaussian average of `sigma` pixels, on cells at least `size` pixels wide."""
@@ -80,7 +80,7 @@ class Planes:
             _doubling_taps(-(-extent // new), cells) if new < old else None
             for extent, new, old, cells in zip(self.extent, finer, self.step, self.values.shape[1:], strict=True)
         ]
-        grown = self.reaching([t is not None for t in taps])
+        grown = self.with_halo([t is not None for t in taps])
         return replace(grown, values=filters.resample(self.values, taps), step=finer).enlarged(step)
 
     def taps_at(self, centres: Sequence[np.ndarray]) -> list[filters.Taps]:
@@ -114,7 +114,7 @@ def stacked(groups: Sequence[Planes], step: Triple) -> Planes:
     values, count = groups[0].values, sum(len(group.values) for group in groups)
     if len(groups) > 1:
         values = np.concatenate([group.values for group in groups], out=empty((count, *values.shape[1:])))
-    joined = groups[0].holding(values, (feature for group in groups for feature in group.features))
+    joined = groups[0].with_values(values, (feature for group in groups for feature in group.features))
     return replace(joined, halo=_widest_halo(groups))
 
 
@@ -123,7 +123,7 @@ def projected(groups: Sequence[Planes], matrix: np.ndarray, offset: np.ndarray, 
     matrices = np.split(matrix, np.cumsum([len(group.values) for group in groups])[:-1])
     ordered = sorted(zip(groups, matrices, strict=True), key=lambda pair: pair[0].step, reverse=True)
     coarsest = ordered[0][0]
-    total = coarsest.holding(empty((len(offset), *coarsest.values.shape[1:])))
+    total = coarsest.with_values(empty((len(offset), *coarsest.values.shape[1:])))
     total.values[:] = offset[:, None, None, None]
     for grid, members in groupby(ordered, key=lambda pair: pair[0].step):
         alike, rows = zip(*members, strict=True)

@@ -49,7 +49,7 @@ class PyramidFeatures:
     def extract(self, tile: Planes) -> list[Planes]:
         groups: list[Planes] = []
         for index, channel in enumerate(tile.features):
-            image = tile.holding(tile.values[index : index + 1], [channel])
+            image = tile.with_values(tile.values[index : index + 1], [channel])
             if index and len(tile.features) > MAX_TEXTURED_CHANNELS:
                 groups += self._band(image)[: None if self.levels else 1]
                 continue
@@ -69,7 +69,7 @@ class PyramidFeatures:
         size = 2**level
         cell = min(2 * self.stride, 4) * (2 if level else 1)  # averages on the finest cells would cost most
         pooled = self._pooled(image, max(self.stride, 2 * size if level else 1))
-        invariant = pooled.holding(pooled.values[_FIRST_INVARIANT:-1])
+        invariant = pooled.with_values(pooled.values[_FIRST_INVARIANT:-1])
         yield _named(pooled, copied(pooled.values[-1:]), image, ["mean"], Response.BRIGHTNESS)
         if main and level < _SHAPE_LEVELS:
             shapes = mix(_SHAPES, [invariant.values[1:]])
@@ -77,7 +77,7 @@ class PyramidFeatures:
         if not self.levels:
             return
 
-        near = pooled.holding(pooled.values[:-1]).averaged(NEAR * size, max(2 * size, cell))
+        near = pooled.with_values(pooled.values[:-1]).averaged(NEAR * size, max(2 * size, cell))
         logs = energies.compress(near.values)
         if main and self.oriented:
             yield _named(near, logs[:_FIRST_INVARIANT], image, ORIENTED)
@@ -91,7 +91,7 @@ class PyramidFeatures:
 
     def _band(self, image: Planes) -> list[Planes]:
         pooled = self._pooled(image, self.stride)
-        wide = pooled.holding(pooled.values[-3:]).averaged(WIDE, 4)
+        wide = pooled.with_values(pooled.values[-3:]).averaged(WIDE, 4)
         return [
             _named(pooled, copied(pooled.values[-1:]), image, ["mean"], Response.BRIGHTNESS),
             _named(wide, wide.values[2:], image, ["mean, wide"], Response.BRIGHTNESS),
@@ -101,7 +101,7 @@ class PyramidFeatures:
     @staticmethod
     def _pooled(image: Planes, size: int) -> Planes:
         values = energies.pooled_energies(image.values[0], size // image.step[2])
-        pooled = replace(image.reaching((0, 1, 1)), values=values, step=(image.step[0], size, size))
+        pooled = replace(image.with_halo((0, 1, 1)), values=values, step=(image.step[0], size, size))
         return pooled if pooled.step == pooled.step_for(size) else pooled.averaged(0, size)
 
 
@@ -130,4 +130,4 @@ def _named(
 ) -> Planes:
     (channel,) = image.features
     labels = (f"{channel.name} {name} ({image.step[2]} px)".strip() for name in names)
-    return grid.holding(values, (Feature(label, channel.channel, response) for label in labels))
+    return grid.with_values(values, (Feature(label, channel.channel, response) for label in labels))

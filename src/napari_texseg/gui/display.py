@@ -11,19 +11,19 @@ from napari.layers import Layer
 
 from ..engine.parallel import workers
 from .layers import visible_box
-from .tile_cache import Corner, Index, Pages, as_arrays, drawing
+from .tile_cache import Corner, Index, TileCache, as_arrays, drawing
 
 _REFRESH_SECONDS = 0.4
 
 
 class Display:
-    """A layer over Pages. Its slider names the band and, with `follows_band`, its contrast suits that band."""
+    """A layer over a TileCache. Its slider names the band and, with `follows_band`, its contrast suits that band."""
 
     def __init__(
         self,
         viewer: Any,
         kind: type[Layer],
-        pages: Pages,
+        pages: TileCache,
         on_error: Callable[[Exception], None],
         follows_band: bool,
         **arguments: Any,
@@ -32,8 +32,8 @@ class Display:
         with drawing():
             self.layer = kind(self._data(), multiscale=len(pages.shapes) > 1, cache=False, **arguments)
         self._steer_napari()
-        self._wanted: tuple[Pages, Index, int] | None = None
-        self._queue: list[tuple[Pages, Corner, int]] = []
+        self._wanted: tuple[TileCache, Index, int] | None = None
+        self._queue: list[tuple[TileCache, Corner, int]] = []
         self._threads: list[Thread] = []
         self._errors: list[Exception] = []
         self._arrived, self._outdated, self._refreshed = False, False, 0.0
@@ -44,7 +44,7 @@ class Display:
     def busy(self) -> bool:
         return bool(self._queue or self._threads or self._arrived or self._outdated)
 
-    def show(self, pages: Pages) -> None:
+    def show(self, pages: TileCache) -> None:
         """Change to another result of the same size. The layer's data is new at once; the screen follows."""
         self.pages.forget()
         alike = (pages.shape, pages.dtype) == (self.pages.shape, self.pages.dtype)
@@ -91,7 +91,7 @@ class Display:
         arrays = as_arrays(lambda: self.pages)
         return arrays if len(arrays) > 1 else arrays[0]
 
-    def _missing(self, pages: Pages, view: Index, level: int) -> list[tuple[Pages, Corner, int]]:
+    def _missing(self, pages: TileCache, view: Index, level: int) -> list[tuple[TileCache, Corner, int]]:
         """Every tile in view, the most central last. The workers skip those that are there already."""
         corners = np.stack(
             np.meshgrid(*(np.arange(s.start // t * t, s.stop, t) for s, t in zip(view, pages.tile, strict=True))), -1

@@ -18,7 +18,7 @@ from ..stack import Bands
 from . import colours
 from .display import Display
 from .layers import GAIN, KEY, Placement
-from .tile_cache import Pages
+from .tile_cache import TileCache
 
 _WHOLE_PIXELS = 4096**2  # up to here, the labels of an image in memory are a plain array that napari can edit
 _LOOKS: dict[str, dict[str, Any]] = {
@@ -42,13 +42,13 @@ class Result(NamedTuple):
         return self  # a duplicate of the layer has the same origin
 
 
-def model_data(model: Model, image: Image, layers: list[ImageLayer], kind: str) -> np.ndarray | Pages:
+def model_data(model: Model, image: Image, layers: list[ImageLayer], kind: str) -> np.ndarray | TileCache:
     """This may take a moment, and may run on any thread."""
     job = model.job(image, [kind], gain=layers[0].metadata.get(GAIN))
     small = np.prod(image.grid(), dtype=float) <= _WHOLE_PIXELS and all(
         isinstance(one.data, np.ndarray) for one in layers
     )
-    return image.native(overlap.computed(job)[0]) if small and kind == "labels" else Pages(job)
+    return image.native(overlap.computed(job)[0]) if small and kind == "labels" else TileCache(job)
 
 
 class Results:
@@ -59,18 +59,18 @@ class Results:
 
     def show_bands(self, bands: Bands, layers: list[ImageLayer]) -> Layer:
         """Always a new layer, since others may be built on the earlier one."""
-        return self._add(Result(bands, layers, bands.result), Pages(bands.job()))
+        return self._add(Result(bands, layers, bands.result), TileCache(bands.job()))
 
     def show_false_colour(self, components: Components, layers: list[ImageLayer]) -> Layer:
         first = replace(components, projection=components.projection.first(3))
         colour = partial(colours.false_colour, spreads=np.sqrt(components.variances[: len(first)]))
-        return self._add(Result(components, layers, "false colour"), Pages(first.job(), colour))
+        return self._add(Result(components, layers, "false colour"), TileCache(first.job(), colour))
 
-    def show(self, result: Result, data: np.ndarray | Pages) -> Layer:
+    def show(self, result: Result, data: np.ndarray | TileCache) -> Layer:
         layer = self.find(result.layers, result.kind)
         if (
             layer is None
-            or (layer in self.displays) != isinstance(data, Pages)
+            or (layer in self.displays) != isinstance(data, TileCache)
             or layer.data.shape[-2:] != data.shape[-2:]
         ):
             return self._add(result, data)
@@ -83,7 +83,7 @@ class Results:
             self._keeping_brush(partial(layers.move, layers.index(layer), opaque[-1] + 1))
         if isinstance(result.source, Model) and isinstance(layer, Labels):
             colours.apply(layer, result.source.classes)
-        if isinstance(data, Pages):
+        if isinstance(data, TileCache):
             self.displays[layer].show(data)
         else:
             layer.editable = False  # drops the undo history, which belongs to the earlier data
@@ -101,13 +101,13 @@ class Results:
         self._shown.discard(layer)
         return self.displays.pop(layer).stop() if layer in self.displays else []
 
-    def _add(self, result: Result, data: np.ndarray | Pages) -> Layer:
-        first, banded = result.layers[0], isinstance(data, Pages) and data.banded
+    def _add(self, result: Result, data: np.ndarray | TileCache) -> Layer:
+        first, banded = result.layers[0], isinstance(data, TileCache) and data.banded
         name = f"{first.name} {'segmentation' if result.kind == 'labels' else result.kind}"
         placement = Placement.of(first, len(data.shape) - banded).arguments(result.kind if banded else None)
         arguments = {"name": name, "metadata": {KEY: result}, **placement, **_LOOKS[result.kind]}
         kind = Labels if result.kind == "labels" else ImageLayer
-        if isinstance(data, Pages):
+        if isinstance(data, TileCache):
             display = Display(self.viewer, kind, data, self._on_error, isinstance(result.source, Bands), **arguments)
             layer, self.displays[display.layer] = display.layer, display
         else:

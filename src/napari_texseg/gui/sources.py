@@ -20,16 +20,16 @@ from ..training import Training
 from ..training.cache import FeatureCache
 from . import colours, pairing
 from .layers import GAIN, KEY, Layers, Placement, axes_of, image_of, levels_of, listed, to_world
-from .stroke_window import Easel
+from .stroke_window import StrokeWindow
 
 Pair = tuple[Layers, Labels]
-_DENSE_PLANE, _DENSE_PIXELS = 4096**2, 2**26  # past these, strokes go on an easel
+_DENSE_PLANE, _DENSE_PIXELS = 4096**2, 2**26  # past these, strokes go on a StrokeWindow
 
 
 class Sources:
     def __init__(self, viewer: Any, on_error: Callable[[Exception], None]) -> None:
         self.viewer, self._on_error = viewer, on_error
-        self.easels: dict[Layer, Easel] = {}
+        self.stroke_windows: dict[Layer, StrokeWindow] = {}
         self._images: dict[tuple[Layer, ...], tuple[Any, Image]] = {}
 
     def originals(self, layer: Layers) -> list[ImageLayer]:
@@ -62,8 +62,8 @@ class Sources:
                 f'"{labels.name}" has {labels.ndim} axes and "{first.name}" has {len(shape)}, so its strokes lie on '
                 "no particular plane. Paint on a new strokes layer."
             )
-        easel, ndim = self.easels.get(labels), min(labels.ndim, len(shape))
-        data, grid = (easel.strokes(), easel.image) if easel else (levels_of(labels)[0], labels)
+        stroke_window, ndim = self.stroke_windows.get(labels), min(labels.ndim, len(shape))
+        data, grid = (stroke_window.strokes(), stroke_window.image) if stroke_window else (levels_of(labels)[0], labels)
         to_labels = np.linalg.solve(to_world(grid, ndim), to_world(first, ndim))
         return lambda: pairing.resampled(SparseLabels.of(data), to_labels, shape)
 
@@ -91,12 +91,12 @@ class Sources:
         if strokes is not None:
             strokes = pairing.resampled(strokes, np.eye(min(strokes.ndim, len(shape)) + 1), shape)
         if np.prod(shape, dtype=float) > _DENSE_PIXELS or np.prod(shape[-2:]) > _DENSE_PLANE:
-            easel = Easel(self.viewer, first, strokes or SparseLabels(shape), self._on_error, **looks)
-            self.easels[easel.layer] = easel
-            return easel.layer
+            stroke_window = StrokeWindow(self.viewer, first, strokes or SparseLabels(shape), self._on_error, **looks)
+            self.stroke_windows[stroke_window.layer] = stroke_window
+            return stroke_window.layer
         data = np.zeros(shape, np.uint16) if strokes is None else np.array(strokes)
         return Labels(data, **Placement.of(first, len(shape)).arguments(), **looks)
 
     def forget(self, layer: Layer) -> None:
-        self.easels.pop(layer, None)
+        self.stroke_windows.pop(layer, None)
         self._images = {layers: entry for layers, entry in self._images.items() if layer not in layers}

@@ -17,7 +17,7 @@ _MOST_PAINT = 2**26  # image pixels in one go
 _COARSEST = 128  # image pixels in a window pixel; one patch of SparseLabels
 
 
-class Easel:
+class StrokeWindow:
     """Zoomed out, a window pixel covers `factor` image pixels each way. Moving the window clears the undo history."""
 
     def __init__(

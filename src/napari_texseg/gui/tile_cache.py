@@ -22,10 +22,10 @@ from ..io.readers.lazy import LazyArray
 Index = tuple[slice, ...]  # along a layer's axes, without colour
 Corner = tuple[int, ...]
 
-PAGE_BYTES = 192 * 2**20
+CACHE_BYTES = 192 * 2**20
 _SINGLE_LEVEL_EDGE = 2048
 _DRAWING = ContextVar("drawing", default=False)
-_pages: LRUCache = LRUCache(PAGE_BYTES, lambda page: page[0].nbytes)
+_pages: LRUCache = LRUCache(CACHE_BYTES, lambda page: page[0].nbytes)
 _lock, _serial = Lock(), count()
 
 
@@ -38,7 +38,7 @@ def drawing() -> Iterator[None]:
         _DRAWING.reset(token)
 
 
-class Pages:
+class TileCache:
     """The finished tiles of one job. A page is one tile's worth of pixels on one level, with the tiles that it has."""
 
     def __init__(self, job: Job, colour: Callable[[np.ndarray], np.ndarray] | None = None) -> None:
@@ -48,7 +48,7 @@ class Pages:
         self.banded = bool(output.bands) and not colour
         self.dtype = np.dtype(np.uint8) if colour else output.dtype
         self.shape = (*(len(output.bands),) * self.banded, *image.label_shape)
-        sizes = {"Z": 16, "Y": 256, "X": 256} if job.head.layout.aspect else {"Y": 1024, "X": 1024}
+        sizes = {"Z": 16, "Y": 256, "X": 256} if job.head.geometry.aspect else {"Y": 1024, "X": 1024}
         self.tile = (*(1,) * self.banded, *(sizes.get(axis, 1) for axis in image.label_axes))
         self.shapes = [self.shape]
         while max(self.shapes[-1][-2:]) > (_SINGLE_LEVEL_EDGE if len(self.shapes) == 1 else 1024):
@@ -106,7 +106,7 @@ class Pages:
         job, image = self.job, self.job.image
         if self.banded:
             (output,) = job.outputs
-            job = job.giving(
+            job = job.with_outputs(
                 [output._replace(render=partial(_some_bands, output, index[0]), bands=output.bands[index[0]])]
             )
         spans = dict(zip(image.label_axes, index[self.banded :], strict=True))
@@ -142,7 +142,7 @@ class _Huge(LazyArray):
         raise InputError("This layer is computed as you look at it, so it cannot be duplicated. Export it instead.")
 
 
-def as_arrays(current: Callable[[], Pages]) -> list[LazyArray]:
+def as_arrays(current: Callable[[], TileCache]) -> list[LazyArray]:
     """A layer's data: one array for each level of whichever pages are current."""
 
     def read(level: int, index: Index) -> np.ndarray:
@@ -163,4 +163,4 @@ def as_arrays(current: Callable[[], Pages]) -> list[LazyArray]:
 def _some_bands(output: Output, bands: slice, cells: Planes, centres: Sequence[np.ndarray]) -> np.ndarray:
     if output.render is not Planes.at:
         return output.render(cells, centres)[bands]
-    return cells.holding(cells.values[bands]).at(centres)
+    return cells.with_values(cells.values[bands]).at(centres)

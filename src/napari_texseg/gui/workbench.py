@@ -26,13 +26,13 @@ from ..settings import Settings, as_settings
 from ..stack import compute_features
 from ..training import clustering
 from ..training.cache import FeatureCache
-from ..training.strokes import Sheet, Strokes
+from ..training.strokes import ImageStrokes, Strokes
 from . import colours, reader
 from .layers import KEY, PATH, Layers, channels_of, path_of
 from .results import Result, Results, model_data
 from .sources import Pair, Sources
 from .tasks import Tasks
-from .tile_cache import Pages, as_arrays
+from .tile_cache import TileCache, as_arrays
 
 _POLL_MILLISECONDS = 10
 
@@ -128,7 +128,7 @@ class Workbench:
 
     def measure(self, image_layer: Layers, model: Model) -> Measurement:
         image = self.sources.image(image_layer)
-        pages = Pages(model.job(image, ["labels"], gain=self.sources.gain(image_layer)))
+        pages = TileCache(model.job(image, ["labels"], gain=self.sources.gain(image_layer)))
         labels = as_arrays(lambda: pages)[0]
         return measure(Image((labels,), image.label_axes, image.pixel_size, classes=model.classes))
 
@@ -149,7 +149,7 @@ class Workbench:
         """`pairs` are (image layer, labels layer)."""
         firsts = [self.sources.originals(image)[0] for image, _ in pairs]
         sheets = tuple(
-            Sheet.of(self.sources.strokes(*pair)(), first.name, path_of(first))
+            ImageStrokes.of(self.sources.strokes(*pair)(), first.name, path_of(first))
             for pair, first in zip(pairs, firsts, strict=True)
         )
         ids = sorted({i for sheet in sheets for i in sheet.labels.ids} | set(class_names or ()))
@@ -169,8 +169,8 @@ class Workbench:
 
     def poll(self) -> None:
         self.tasks.poll()
-        for easel in list(self.sources.easels.values()):
-            easel.follow()
+        for stroke_window in list(self.sources.stroke_windows.values()):
+            stroke_window.follow()
         for watcher in list(self.watchers):
             watcher()
         for display in list(self.results.displays.values()):
@@ -199,7 +199,7 @@ class Workbench:
         self.sources.forget(event.value)
         self.tasks.adopt(self.results.forget(event.value))
 
-    def _image_for(self, sheet: Sheet, strokes: Path, alone: bool) -> list[ImageLayer]:
+    def _image_for(self, sheet: ImageStrokes, strokes: Path, alone: bool) -> list[ImageLayer]:
         """An open image of that size with the same file or name; else the file, or the only one of that size."""
         plain = [layer for layer in self.viewer.layers if isinstance(layer, ImageLayer) and KEY not in layer.metadata]
         fitting = [

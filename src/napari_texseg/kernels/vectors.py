@@ -17,20 +17,20 @@ WIDTH = 16
 _VECTOR, _INT32 = ir.VectorType(ir.FloatType(), WIDTH), ir.IntType(32)
 
 
-class Lanes(types.Type):
+class Vector(types.Type):
     def __init__(self) -> None:
-        super().__init__("Lanes")
+        super().__init__("Vector")
 
 
-@register_model(Lanes)
+@register_model(Vector)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Lanes) -> None:
+    def __init__(self, manager: Any, kind: Vector) -> None:
         super().__init__(manager, kind, _VECTOR)
 
 
 @intrinsic
 def zeros(typing: Any) -> Any:
-    return Lanes()(), lambda *_: ir.Constant(_VECTOR, None)
+    return Vector()(), lambda *_: ir.Constant(_VECTOR, None)
 
 
 @intrinsic
@@ -41,7 +41,7 @@ def add_scaled(typing: Any, total: Any, weight: Any, values: Any) -> Any:
         total, weight, values = arguments
         return _call(builder, "llvm.fmuladd.v16f32", _VECTOR, _repeated(builder, weight), values, total)
 
-    return Lanes()(total, types.float32, values), generate
+    return Vector()(total, types.float32, values), generate
 
 
 @intrinsic
@@ -59,7 +59,7 @@ def load(typing: Any, array: Any, index: Any, count: Any) -> Any:
         result.add_incoming(*second)
         return result
 
-    return Lanes()(array, types.int64, types.int64), generate
+    return Vector()(array, types.int64, types.int64), generate
 
 
 @intrinsic
@@ -88,7 +88,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
 
 def _locate(context: Any, builder: Any, kind: Any, array: Any, index: Any, count: Any) -> tuple[Any, Any, Any]:
     if kind.dtype != types.float32 or kind.layout != "C":
-        raise TypeError(f"Lanes need a C-contiguous float32 array, not {kind}.")
+        raise TypeError(f"Vectors need a C-contiguous float32 array, not {kind}.")
     start = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
     counts = _repeated(builder, builder.trunc(count, _INT32))
     mask = builder.icmp_signed("<", ir.Constant(counts.type, list(range(WIDTH))), counts)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.image import ArrayLike, Image, aligned
-from ..engine.paint import Window, capped, class_ids, painted_windows
+from ..engine.paint import PaintedWindow, capped, class_ids, painted_windows
 from ..engine.parallel import parallel
-from ..engine.windows import Stack, spread_windows, stack_of, window_shape
+from ..engine.windows import WindowFeatures, spread_windows, window_features, window_shape
 from ..features import PyramidFeatures, cascade
 from ..features.extractor import Extractor
 from . import linear
@@ -58,18 +58,18 @@ def noise_level(extractor: Extractor, levels: Sequence[int], cells: float) -> No
     return Noise(alpha, float(min(alpha + (2 * np.sqrt(len(extractor.outputs)) + 3) * deviation, (1 + alpha) / 2)))
 
 
-def reduce_stacks(stacks: Sequence[Stack], extractor: Extractor, method: str) -> Projection:
-    """The KLT or MKLT of stacks that are at hand. The first component has about unit variance."""
+def reduce_windows(windows: Sequence[WindowFeatures], extractor: Extractor, method: str) -> Projection:
+    """The KLT or MKLT of windows that are at hand. The first component has about unit variance."""
     if method == "klt":
-        projection = linear.klt(merged(Scatter.of(stack.rows()) for stack in stacks))
+        projection = linear.klt(merged(Scatter.of(stack.rows()) for stack in windows))
         return replace(projection, matrix=projection.matrix / np.sqrt(max(projection.eigenvalues[0], 1e-30)))
     own, levels = extractor.features.cascade, default_levels(extractor)
     levels = (own, min(own + 1, cascade.MAX_LEVEL)) if own else levels  # the level below is not at hand
-    visited = parallel(lambda stack: _descending_scatters(stack, own, levels), stacks)
+    visited = parallel(lambda stack: _descending_scatters(stack, own, levels), windows)
     return linear.mklt(*map(merged, zip(*visited, strict=True)))
 
 
-def _descending_scatters(stack: Stack, own: int, levels: Sequence[int]) -> list[Scatter]:
+def _descending_scatters(stack: WindowFeatures, own: int, levels: Sequence[int]) -> list[Scatter]:
     planes, found = stack.planes, []
     for start, stop in pairwise([own, *levels]):
         planes = cascade.descend(planes, start, stop)
@@ -88,7 +88,7 @@ def level_scatters(extractor: Extractor, image: Image, levels: Sequence[int]) ->
     margin = [len(cascade.window(levels[-1] - behind)) // 2 for behind in (lag, 0, 0)]
 
     visited = parallel(
-        lambda box: _descending_scatters(stack_of(extractor, view, box, margin), 0, levels),
+        lambda box: _descending_scatters(window_features(extractor, view, box, margin), 0, levels),
         spread_windows(extractor, view, SAMPLED_VALUES),
     )
     return dict(zip(levels, map(merged, zip(*visited, strict=True)), strict=True))
@@ -99,8 +99,8 @@ def class_scatters(extractor: Extractor, image: Image, labels: ArrayLike) -> lis
     windows = painted_windows(0, view, aligned(labels, image, "labels"), window_shape(extractor, view))
     ids = class_ids(windows)
 
-    def visit(window: Window) -> list[Scatter]:
-        stack = stack_of(extractor, view, window.box)
+    def visit(window: PaintedWindow) -> list[Scatter]:
+        stack = window_features(extractor, view, window.box)
         cells, classes, weights = window.cells(stack)
         return [Scatter.of(stack.at(cells[classes == i]), weights[classes == i]) for i in ids]
 

@@ -7,7 +7,7 @@ from typing import Any
 from cachetools import LRUCache
 
 
-class Shelf:
+class ByteCache:
     """The most recently used values, each of which knows its `nbytes`."""
 
     def __init__(self, size: float) -> None:
@@ -26,7 +26,7 @@ class Shelf:
 
 
 class FeatureCache:
-    """Samples are small and all needed each time, so whole stacks must not crowd them out."""
+    """Samples are small and all needed each time, so whole windows must not crowd them out."""
 
     def __init__(self, megabytes: int = 0) -> None:
-        self.stacks, self.samples = Shelf(0.75 * megabytes * 2**20), Shelf(0.25 * megabytes * 2**20)
+        self.windows, self.samples = ByteCache(0.75 * megabytes * 2**20), ByteCache(0.25 * megabytes * 2**20)

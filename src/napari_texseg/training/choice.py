@@ -10,8 +10,8 @@ from ..engine.parallel import parallel
 from ..features import Features, PyramidFeatures
 from ..settings import Settings
 from .learner import Learner
-from .training_set import Lesson
-from .validation import Trial
+from .training_set import TrainingSet
+from .validation import CrossValidation
 
 # A few strokes are weak evidence, so a choice must earn its place: these multiply its held-out error.
 _LEVEL_HANDICAPS = {3: 1.0, 2: 1.1, 4: 1.1}
@@ -38,46 +38,54 @@ def candidates(settings: Settings, stride: int, volumetric: bool) -> dict[Pyrami
     return handicaps
 
 
-def restricted(learner: Learner, lesson: Lesson, features: Features) -> Learner:
-    """The learner, on those of the lesson's features that a smaller pyramid has."""
-    position = {feature: column for column, feature in enumerate(lesson.extractor.outputs)}
-    wanted = replace(lesson.extractor, features=features).outputs
+def restricted(learner: Learner, training_set: TrainingSet, features: Features) -> Learner:
+    """The learner, on those of the training set's features that a smaller pyramid has."""
+    position = {feature: column for column, feature in enumerate(training_set.extractor.outputs)}
+    wanted = replace(training_set.extractor, features=features).outputs
     return replace(learner, columns=np.array([position[feature] for feature in wanted]))
 
 
-def choose_pyramid(lesson: Lesson, learner: Learner, handicaps: dict[PyramidFeatures, float]) -> tuple[Features, Trial]:
+def choose_pyramid(
+    training_set: TrainingSet, learner: Learner, handicaps: dict[PyramidFeatures, float]
+) -> tuple[Features, CrossValidation]:
     options = list(handicaps)
-    trials = parallel(lambda features: Trial(lesson, restricted(learner, lesson, features)), options)
-    losses = [(t.error(t.probabilities) + _UNSEEN_ERROR) * handicaps[o] for o, t in zip(options, trials, strict=True)]
+    validations = parallel(
+        lambda features: CrossValidation(training_set, restricted(learner, training_set, features)), options
+    )
+    losses = [
+        (t.error(t.probabilities) + _UNSEEN_ERROR) * handicaps[o] for o, t in zip(options, validations, strict=True)
+    ]
     best = int(np.argmin(losses))
-    return options[best], trials[best]
+    return options[best], validations[best]
 
 
-def choose_jitter(trial: Trial) -> Trial:
+def choose_jitter(validation: CrossValidation) -> CrossValidation:
     """Learn to ignore gain and light, unless brightness or contrast is what tells the classes apart."""
-    other = Trial(trial.lesson, replace(trial.learner, jitter=not trial.learner.jitter))
-    steady, exact = (trial, other) if trial.learner.jitter else (other, trial)
+    other = CrossValidation(validation.training_set, replace(validation.learner, jitter=not validation.learner.jitter))
+    steady, exact = (validation, other) if validation.learner.jitter else (other, validation)
     with_jitter, without = (t.error(t.probabilities) + _UNSEEN_ERROR for t in (steady, exact))
     return exact if with_jitter > min(without * _EXACT_HANDICAP, without + _CLEAR_GAIN) else steady
 
 
-def succeeds(trial: Trial, error: float) -> bool:
+def succeeds(validation: CrossValidation, error: float) -> bool:
     """Does every class do at least this well on held-out strokes?"""
-    confusion = trial.confusion(trial.probabilities)
+    confusion = validation.confusion(validation.probabilities)
     return bool(np.all(np.diag(confusion) > (1 - error) * confusion.sum(axis=1)))
 
 
-def choose_smoothing(trial: Trial) -> float:
+def choose_smoothing(validation: CrossValidation) -> float:
     """The most that does no harm: not to held-out strokes, nor by changing far more pixels than can be wrong."""
-    errors = parallel(lambda sigma: trial.error(trial.refined(Refinement(sigma))), _SMOOTHINGS)
+    errors = parallel(lambda sigma: validation.error(validation.refined(Refinement(sigma))), _SMOOTHINGS)
     fitting = [sigma for sigma, error in zip(_SMOOTHINGS, errors, strict=True) if error <= min(errors) + _TOLERANCE]
-    harmless = (sigma for sigma in reversed(fitting) if trial.changed_by(sigma) <= _HARMLESS_CHANGE + 2 * errors[0])
-    return next(harmless, 0.0) if trial.classifiers else 0.0
+    harmless = (
+        sigma for sigma in reversed(fitting) if validation.changed_by(sigma) <= _HARMLESS_CHANGE + 2 * errors[0]
+    )
+    return next(harmless, 0.0) if validation.classifiers else 0.0
 
 
-def too_coarse(trial: Trial) -> bool:
+def too_coarse(validation: CrossValidation) -> bool:
     """Is a class about as thin as a cell? Then others outvote it in its cells, or a cell of smoothing wipes it out."""
-    extractor, samples = trial.lesson.extractor, trial.lesson.samples
+    extractor, samples = validation.training_set.extractor, validation.training_set.samples
     stride = extractor.features.stride
     if stride <= (2 if extractor.aspect else 1):
         return False
@@ -88,6 +96,8 @@ def too_coarse(trial: Trial) -> bool:
         > _THIN_SHARE * np.bincount(samples.classes, samples.weights)
     ):
         return True
-    kept, smoothed = (np.diag(trial.confusion(trial.refined(Refinement(sigma)))) for sigma in (0.0, float(stride)))
-    painted = trial.confusion(trial.probabilities).sum(axis=1)
+    kept, smoothed = (
+        np.diag(validation.confusion(validation.refined(Refinement(sigma)))) for sigma in (0.0, float(stride))
+    )
+    painted = validation.confusion(validation.probabilities).sum(axis=1)
     return bool(np.any((kept > 0.7 * painted) & (smoothed < (1 - _THIN_SHARE) * kept)))

@@ -11,14 +11,14 @@ from ..components import Components
 from ..data.classes import MAX_CLASSES, named_classes
 from ..data.image import ArrayLike, as_image
 from ..engine.parallel import parallel
-from ..engine.windows import Stack, spread_windows, stack_of
+from ..engine.windows import WindowFeatures, spread_windows, window_features
 from ..errors import InputError, check_range
 from ..features import PyramidFeatures
 from ..features.planes import projected
 from ..kernels.blas import single_threaded_blas
 from ..model import Model
 from ..reduction.linear import Projection
-from ..reduction.multiresolution import default_levels, noise_level, reduce_stacks
+from ..reduction.multiresolution import default_levels, noise_level, reduce_windows
 from ..settings import Settings, as_settings
 from ..stack import FeatureStack
 from .learner import Learner, guessed
@@ -52,11 +52,13 @@ def cluster(
     )
     view = extractor.view(source.image)
     with single_threaded_blas():
-        stacks = parallel(lambda box: stack_of(extractor, view, box), spread_windows(extractor, view, _SAMPLED_VALUES))
+        stacks = parallel(
+            lambda box: window_features(extractor, view, box), spread_windows(extractor, view, _SAMPLED_VALUES)
+        )
         if isinstance(source, Components):
             projection = source.projection
         else:
-            projection = reduce_stacks(stacks, extractor, "klt" if settings.reduction == "klt" else "mklt")
+            projection = reduce_windows(stacks, extractor, "klt" if settings.reduction == "klt" else "mklt")
         components = _components(
             stacks, projection.first(max(n_classes or 0, settings.components or _MOST_COMPONENTS)), refinement.smoothing
         )
@@ -87,8 +89,8 @@ def threshold_model(components: Components, index: int, threshold: float) -> Mod
     )
 
 
-def _components(stacks: Sequence[Stack], projection: Projection, smoothing: float) -> list[np.ndarray]:
-    def rows(stack: Stack) -> np.ndarray:
+def _components(stacks: Sequence[WindowFeatures], projection: Projection, smoothing: float) -> list[np.ndarray]:
+    def rows(stack: WindowFeatures) -> np.ndarray:
         planes = projected([stack.planes], projection.matrix, projection.offset, stack.planes.step)
         return stack.rows(planes.averaged(smoothing).values)
 

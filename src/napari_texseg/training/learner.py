@@ -10,7 +10,7 @@ from ..classify.fitting import fit_network
 from ..classify.network import Network
 from ..classify.refinement import Refinement
 from ..engine.parallel import parallel
-from ..engine.windows import Stack
+from ..engine.windows import WindowFeatures
 from ..features.extractor import Extractor
 from ..features.planes import Planes, projected
 from ..kernels.arithmetic import f32
@@ -37,7 +37,7 @@ class Classifier(NamedTuple):
 
     def on_planes(self, planes: Planes) -> Planes:
         components = projected([planes], self.projection.matrix, self.projection.offset, planes.step)
-        return planes.holding(self.network.evaluate(components.values)[:-1])
+        return planes.with_values(self.network.evaluate(components.values)[:-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ class Learner:
         mean[self.columns], matrix[self.columns] = projection.mean, projection.matrix
         return Classifier(Projection(mean, matrix, projection.eigenvalues), network)
 
-    def adapted(self, samples: Samples, context: Sequence[Stack], refinement: Refinement) -> Classifier:
+    def adapted(self, samples: Samples, context: Sequence[WindowFeatures], refinement: Refinement) -> Classifier:
         """Fit, guess the classes of the context with the help of their neighbours, and fit to those guesses too.
 
         Strokes say little about how common a class is, so its share of the context becomes its prior.
@@ -134,7 +134,7 @@ def _balanced(samples: Samples) -> np.ndarray:
     return weights / weights.sum()
 
 
-def _beliefs(classifier: Classifier, context: Sequence[Stack], refinement: Refinement) -> list[np.ndarray]:
+def _beliefs(classifier: Classifier, context: Sequence[WindowFeatures], refinement: Refinement) -> list[np.ndarray]:
     return parallel(lambda stack: stack.rows(refinement(classifier.on_planes(stack.planes)).values), context)
 
 
@@ -143,7 +143,7 @@ def _prior(beliefs: Sequence[np.ndarray]) -> np.ndarray:
     return (np.sum(sure / sure.sum(axis=1, keepdims=True), axis=0) / max(len(sure), 1) + _RAREST) ** _PRIOR_POWER
 
 
-def guessed(context: Sequence[Stack], beliefs: Sequence[np.ndarray]) -> Samples:
+def guessed(context: Sequence[WindowFeatures], beliefs: Sequence[np.ndarray]) -> Samples:
     """A random few of the context's cells, each with its likeliest class, weighted by how likely that is."""
     total, random = max(sum(map(len, beliefs)), 1), np.random.default_rng(0)
     parts = []

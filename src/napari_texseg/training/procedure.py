@@ -11,26 +11,26 @@ from ..components import Components
 from ..data.classes import TextureClass, named_classes
 from ..data.image import ArrayLike, Image, aligned
 from ..engine import paint
-from ..engine.paint import Window
+from ..engine.paint import PaintedWindow
 from ..engine.windows import window_shape
 from ..errors import InputError
 from ..features import Features, PyramidFeatures
 from ..features.extractor import Extractor, is_volumetric
-from ..features.intensity import Levels
+from ..features.intensity import IntensityRange
 from ..kernels.blas import single_threaded_blas
 from ..model import Model
 from ..reduction.linear import Projection
-from ..reduction.multiresolution import reduce_stacks
+from ..reduction.multiresolution import reduce_windows
 from ..settings import Settings
 from ..stack import FeatureStack
 from . import choice
 from .cache import FeatureCache
 from .learner import Learner, importance
-from .training_set import Lesson, gather
-from .validation import Trial
+from .training_set import TrainingSet, gather
+from .validation import CrossValidation
 
 _DRAFT_WINDOWS = 4
-_LEVEL_WINDOWS = 12  # how many painted windows set the grey levels
+_INTENSITY_WINDOWS = 12  # how many painted windows set the grey levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,31 +44,39 @@ class Training:
 
     def run(self) -> Model:
         with single_threaded_blas():
-            lesson = self._lesson(self.settings.stride or 4)
-            features, trial = self._plain(lesson) or self._textured(lesson)
-            trial = choice.choose_jitter(trial) if self.settings.adapt else trial
-            lesson, smoothing = trial.lesson, self.settings.smoothing
+            training_set = self._training_set(self.settings.stride or 4)
+            features, validation = self._plain(training_set) or self._textured(training_set)
+            validation = choice.choose_jitter(validation) if self.settings.adapt else validation
+            training_set, smoothing = validation.training_set, self.settings.smoothing
             if smoothing is None:
-                smoothing = 0.0 if _is_plain(features) else choice.choose_smoothing(trial)
-            model = self._model(lesson, trial.learner, features, smoothing)
-            columns = trial.learner.columns
-            shares = importance(lesson.samples._replace(features=lesson.samples.features[:, columns]), model.projection)
-            confusion = trial.confusion(trial.refined(model.refinement))
-            return replace(model, report=Report(confusion, shares, trial.learner.jitter and self.settings.adapt))
+                smoothing = 0.0 if _is_plain(features) else choice.choose_smoothing(validation)
+            model = self._model(training_set, validation.learner, features, smoothing)
+            columns = validation.learner.columns
+            shares = importance(
+                training_set.samples._replace(features=training_set.samples.features[:, columns]), model.projection
+            )
+            confusion = validation.confusion(validation.refined(model.refinement))
+            return replace(model, report=Report(confusion, shares, validation.learner.jitter and self.settings.adapt))
 
     def draft(self, earlier: Model | None) -> Model:
         """A quick model with no validation. It repeats the choices of an earlier one, or takes the defaults."""
         if earlier and _is_plain(earlier.extractor.features) and self.settings.levels is None:
             return self._without_texture().draft(earlier)
         with single_threaded_blas():
-            lesson = self._lesson(earlier.extractor.features.stride if earlier else self.settings.stride or 4, earlier)
-            lesson = replace(lesson, context=lesson.context[:_DRAFT_WINDOWS], frames=lesson.frames[:_DRAFT_WINDOWS])
-            learner = self._learner(lesson, jitter=earlier.report.jittered if earlier and earlier.report else True)
-            features = lesson.extractor.features
+            training_set = self._training_set(
+                earlier.extractor.features.stride if earlier else self.settings.stride or 4, earlier
+            )
+            training_set = replace(
+                training_set, context=training_set.context[:_DRAFT_WINDOWS], frames=training_set.frames[:_DRAFT_WINDOWS]
+            )
+            learner = self._learner(
+                training_set, jitter=earlier.report.jittered if earlier and earlier.report else True
+            )
+            features = training_set.extractor.features
             if self._chooses:
                 features = earlier.extractor.features if earlier else next(iter(self._candidates(features.stride)))
-                learner = choice.restricted(learner, lesson, features)
-            return self._model(lesson, learner, features, earlier.refinement.smoothing if earlier else 4.0)
+                learner = choice.restricted(learner, training_set, features)
+            return self._model(training_set, learner, features, earlier.refinement.smoothing if earlier else 4.0)
 
     @property
     def _chooses(self) -> bool:
@@ -81,89 +89,101 @@ class Training:
     def _without_texture(self) -> "Training":
         return replace(self, settings=replace(self.settings, levels=0, oriented=False))
 
-    def _plain(self, lesson: Lesson) -> tuple[Features, Trial] | None:
+    def _plain(self, training_set: TrainingSet) -> tuple[Features, CrossValidation] | None:
         """Where brightness alone separates the classes, texture would only blur their outlines."""
         if not self._chooses or self.settings.levels is not None or self.settings.reduction != "fisher":
             return None
-        features = PyramidFeatures(0, False, lesson.extractor.features.stride)
+        features = PyramidFeatures(0, False, training_set.extractor.features.stride)
         if not choice.succeeds(
-            Trial(lesson, choice.restricted(self._learner(lesson, jitter=False), lesson, features)), choice.MAYBE_PLAIN
+            CrossValidation(
+                training_set, choice.restricted(self._learner(training_set, jitter=False), training_set, features)
+            ),
+            choice.MAYBE_PLAIN,
         ):
             return None
         for stride in [self.settings.stride] if self.settings.stride else (1, 2, 4):
-            lesson = self._without_texture()._lesson(stride)
-            if choice.succeeds(trial := Trial(lesson, self._learner(lesson, jitter=False)), choice.PLAINLY_RIGHT):
-                return lesson.extractor.features, trial
+            training_set = self._without_texture()._training_set(stride)
+            if choice.succeeds(
+                validation := CrossValidation(training_set, self._learner(training_set, jitter=False)),
+                choice.PLAINLY_RIGHT,
+            ):
+                return training_set.extractor.features, validation
         return None
 
-    def _textured(self, lesson: Lesson) -> tuple[Features, Trial]:
+    def _textured(self, training_set: TrainingSet) -> tuple[Features, CrossValidation]:
         if not self._chooses:
-            return lesson.extractor.features, Trial(lesson, self._learner(lesson))
-        stride = lesson.extractor.features.stride
-        features, trial = choice.choose_pyramid(lesson, self._learner(lesson), self._candidates(stride))
-        if not self.settings.stride and choice.too_coarse(trial):
-            return self._textured(self._lesson(stride // 2))
-        return features, trial
+            return training_set.extractor.features, CrossValidation(training_set, self._learner(training_set))
+        stride = training_set.extractor.features.stride
+        features, validation = choice.choose_pyramid(
+            training_set, self._learner(training_set), self._candidates(stride)
+        )
+        if not self.settings.stride and choice.too_coarse(validation):
+            return self._textured(self._training_set(stride // 2))
+        return features, validation
 
-    def _lesson(self, stride: int, earlier: Model | None = None) -> Lesson:
+    def _training_set(self, stride: int, earlier: Model | None = None) -> TrainingSet:
         options = self._candidates(stride)
         widest = PyramidFeatures(max(o.levels for o in options), any(o.oriented for o in options), stride)
         geometry = self.settings.downsample, self.settings.volumetric
         stack = self.source or FeatureStack(self.images[0], self.settings.moments or widest, *geometry)
-        windows = self._windows(stack.layout)
+        windows = self._windows(stack.geometry)
         ids = paint.class_ids(windows)
         if self.source:
             extractor = self.source.extractor
         elif earlier:
-            extractor = replace(earlier.extractor, features=stack.layout.features)
+            extractor = replace(earlier.extractor, features=stack.geometry.features)
         else:
-            extractor = self._extractor(stack.layout, windows)
+            extractor = self._extractor(stack.geometry, windows)
         return gather(extractor, paint.capped(windows, ids), ids, self.cache)
 
-    def _windows(self, layout: Extractor) -> list[Window]:
+    def _windows(self, geometry: Extractor) -> list[PaintedWindow]:
         windows = []
         for index, (image, labels) in enumerate(zip(self.images, self.labels, strict=True)):
-            view = layout.view(image)
-            windows += paint.painted_windows(index, view, aligned(labels, image, "labels"), window_shape(layout, view))
+            view = geometry.view(image)
+            windows += paint.painted_windows(
+                index, view, aligned(labels, image, "labels"), window_shape(geometry, view)
+            )
         return windows
 
-    def _extractor(self, layout: Extractor, windows: Sequence[Window]) -> Extractor:
-        chosen = [windows[n] for n in paint.steady_sample(windows, _LEVEL_WINDOWS)]
+    def _extractor(self, geometry: Extractor, windows: Sequence[PaintedWindow]) -> Extractor:
+        chosen = [windows[n] for n in paint.steady_sample(windows, _INTENSITY_WINDOWS)]
         blocks = [
             w.view.image.read(w.view.source(w.view.around(w.box, (0, 0, 0), (1, 1, 1))), w.view.level) for w in chosen
         ]
         _check_same_scale(chosen, blocks)
         return Extractor.fit(
-            layout.features, self.images[0], blocks, self.settings.downsample, self.settings.volumetric
+            geometry.features, self.images[0], blocks, self.settings.downsample, self.settings.volumetric
         )
 
-    def _learner(self, lesson: Lesson, jitter: bool = True) -> Learner:
-        features, settings, given = lesson.extractor.outputs, self.settings, None
+    def _learner(self, training_set: TrainingSet, jitter: bool = True) -> Learner:
+        features, settings, given = training_set.extractor.outputs, self.settings, None
         if isinstance(self.source, Components):
             given = self.source.projection
         elif settings.reduction in ("mklt", "klt"):
-            given = reduce_stacks(lesson.context, lesson.extractor, settings.reduction).first(
-                settings.components or len(lesson.ids) + 1
+            given = reduce_windows(training_set.context, training_set.extractor, settings.reduction).first(
+                settings.components or len(training_set.ids) + 1
             )
-        return Learner(settings, lesson.extractor, len(lesson.ids), np.arange(len(features)), given, jitter)
+        return Learner(settings, training_set.extractor, len(training_set.ids), np.arange(len(features)), given, jitter)
 
-    def _model(self, lesson: Lesson, learner: Learner, features: Features, smoothing: float) -> Model:
+    def _model(self, training_set: TrainingSet, learner: Learner, features: Features, smoothing: float) -> Model:
         refinement = self.settings.refinement(smoothing)
-        full, network = learner.adapted(lesson.samples, lesson.context, refinement)
+        full, network = learner.adapted(training_set.samples, training_set.context, refinement)
         projection = Projection(full.mean[learner.columns], full.matrix[learner.columns], full.eigenvalues)
         known = {c.id: c for c in self.classes}
-        classes = tuple(known.get(c.id, c) for c in named_classes(lesson.ids))
-        return Model(replace(lesson.extractor, features=features), projection, network, refinement, classes)
+        classes = tuple(known.get(c.id, c) for c in named_classes(training_set.ids))
+        return Model(replace(training_set.extractor, features=features), projection, network, refinement, classes)
 
 
 def _is_plain(features: Features) -> bool:
     return isinstance(features, PyramidFeatures) and features.levels == 0
 
 
-def _check_same_scale(windows: Sequence[Window], blocks: Sequence[np.ndarray]) -> None:
+def _check_same_scale(windows: Sequence[PaintedWindow], blocks: Sequence[np.ndarray]) -> None:
     """Images of one type may differ as they like: that can be what sets their classes apart."""
     types = {window.view.image.dtype for window in windows}
-    levels = [Levels.of([block for block in blocks if block.dtype.newbyteorder("=") == dtype]) for dtype in types]
+    levels = [
+        IntensityRange.of([block for block in blocks if block.dtype.newbyteorder("=") == dtype]) for dtype in types
+    ]
     for first, second in combinations(levels, 2):
         if not first.admit(second):
             raise InputError(

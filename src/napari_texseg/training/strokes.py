@@ -17,7 +17,7 @@ from ..settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class ImageStrokes:
     """The strokes on one image. `name` and `path` only help to find that image again."""
 
     name: str
@@ -77,7 +77,7 @@ class Sheet:
 class Strokes:
     """A piece of painting work: the strokes on each image, the classes, and the settings to train with."""
 
-    sheets: tuple[Sheet, ...]
+    sheets: tuple[ImageStrokes, ...]
     classes: tuple[TextureClass, ...] = ()
     settings: Settings = field(default_factory=Settings)
 

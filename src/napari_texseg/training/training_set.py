@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.boxes import shape_of
-from ..engine.paint import Window, steady_sample
+from ..engine.paint import PaintedWindow, steady_sample
 from ..engine.parallel import parallel
-from ..engine.windows import Stack, stack_of
+from ..engine.windows import WindowFeatures, window_features
 from ..errors import InputError
 from ..features.extractor import Extractor
 from .cache import FeatureCache
@@ -43,13 +43,13 @@ class Samples(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TrainingSet:
     """All that a model learns from. Samples come in an order that is random, yet fixed by where they lie."""
 
     extractor: Extractor
     ids: Sequence[int]
     samples: Samples  # classes count from 0
-    context: Sequence[Stack]
+    context: Sequence[WindowFeatures]
     frames: Sequence[tuple[int, ...]]  # image, position and time of each stack
 
     @cached_property
@@ -67,17 +67,19 @@ class Lesson:
         return np.flatnonzero(inside), tuple(cells[inside].T)
 
 
-def gather(extractor: Extractor, windows: Sequence[Window], ids: Sequence[int], cache: FeatureCache) -> Lesson:
+def gather(
+    extractor: Extractor, windows: Sequence[PaintedWindow], ids: Sequence[int], cache: FeatureCache
+) -> TrainingSet:
     per_class = max(_MOST_SAMPLES // len(ids), _LEAST_PER_CLASS)
     holders = Counter(i for window in windows for i in window.ids)
     cells = sum(prod(shape_of(w.box)) / prod(w.view.scale) for w in windows) / len(windows) / prod(extractor.step)
     budget = min(_CONTEXT_CELLS, _CONTEXT_VALUES / len(extractor.outputs))
     in_context = steady_sample(windows, max(int(budget / cells), 2))
 
-    def visit(index: int) -> tuple[Samples, Stack | None]:
+    def visit(index: int) -> tuple[Samples, WindowFeatures | None]:
         window = windows[index]
         key = extractor, window.view.image, *window.corner
-        stack = partial(cache.stacks.get, key, partial(stack_of, extractor, window.view, window.box))
+        stack = partial(cache.windows.get, key, partial(window_features, extractor, window.view, window.box))
         kept = stack() if index in in_context else None
         samples = cache.samples.get((key, window.digest), lambda: _sampled(window, kept or stack()))
         quotas = {i: 2 * per_class // holders[i] + 1 for i in window.ids}
@@ -89,10 +91,10 @@ def gather(extractor: Extractor, windows: Sequence[Window], ids: Sequence[int], 
         raise InputError(f"Class {lost} is painted only on NaN or infinite pixels. Paint it where the image has data.")
     samples = samples._replace(classes=np.searchsorted(ids, samples.classes))
     frames = [windows[index].corner[:3] for index in in_context]
-    return Lesson(extractor, ids, samples, [stacks[index] for index in in_context], frames)
+    return TrainingSet(extractor, ids, samples, [stacks[index] for index in in_context], frames)
 
 
-def _sampled(window: Window, stack: Stack) -> Samples:
+def _sampled(window: PaintedWindow, stack: WindowFeatures) -> Samples:
     cell, classes, weights = window.cells(stack)
     places = np.column_stack(np.unravel_index(cell, stack.valid.shape)) + stack.origin
     places = np.column_stack([np.tile(window.corner[:3], (len(cell), 1)), places])

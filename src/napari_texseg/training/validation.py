@@ -9,17 +9,17 @@ from ..engine.parallel import parallel
 from ..features.planes import Planes
 from .folds import NEVER
 from .learner import Classifier, Learner
-from .training_set import Lesson
+from .training_set import TrainingSet
 
 _MOST_SAMPLES = 3000
 
 
-class Trial:
+class CrossValidation:
     """One classifier for each fold, fitted without it."""
 
-    def __init__(self, lesson: Lesson, learner: Learner) -> None:
-        self.lesson, self.learner = lesson, learner
-        samples, folds = lesson.samples, lesson.folds
+    def __init__(self, training_set: TrainingSet, learner: Learner) -> None:
+        self.training_set, self.learner = training_set, learner
+        samples, folds = training_set.samples, training_set.folds
         rank = np.zeros(len(folds), int)
         for c in range(learner.count):
             rank[samples.classes == c] = np.arange(np.count_nonzero(samples.classes == c))
@@ -33,10 +33,10 @@ class Trial:
     @cached_property
     def probabilities(self) -> np.ndarray:
         """Samples x classes, with no refinement; NaN for samples that are never held out."""
-        samples = self.lesson.samples
+        samples = self.training_set.samples
         held_out = np.full((len(samples.classes), self.learner.count), np.nan)
         for fold, classifier in self.classifiers.items():
-            rows = self.lesson.folds == fold
+            rows = self.training_set.folds == fold
             held_out[rows] = classifier.on_samples(samples.features[rows]).T
         return held_out
 
@@ -44,21 +44,22 @@ class Trial:
     def maps(self) -> list[dict[int, Planes]]:
         """For each stack of the context, what each fold's classifier makes of it."""
         return parallel(
-            lambda stack: {fold: c.on_planes(stack.planes) for fold, c in self.classifiers.items()}, self.lesson.context
+            lambda stack: {fold: c.on_planes(stack.planes) for fold, c in self.classifiers.items()},
+            self.training_set.context,
         )
 
     def refined(self, refinement: Refinement) -> np.ndarray:
         """Like `probabilities`, but refined wherever the context has a sample's neighbours."""
         held_out = self.probabilities.copy()
         for index, maps in enumerate(self.maps):
-            rows, cells = self.lesson.in_context(index)
+            rows, cells = self.training_set.in_context(index)
             for fold, raw in maps.items():
-                if (own := self.lesson.folds[rows] == fold).any():
+                if (own := self.training_set.folds[rows] == fold).any():
                     held_out[rows[own]] = refinement(raw).values[(slice(None), *(c[own] for c in cells))].T
         return held_out
 
     def confusion(self, probabilities: np.ndarray) -> np.ndarray:
-        samples, known = self.lesson.samples, self.lesson.folds != NEVER
+        samples, known = self.training_set.samples, self.training_set.folds != NEVER
         counts = np.zeros((self.learner.count, self.learner.count))
         np.add.at(counts, (samples.classes[known], probabilities[known].argmax(axis=1)), samples.weights[known])
         return counts
@@ -71,7 +72,7 @@ class Trial:
 
     def error(self, probabilities: np.ndarray) -> float:
         """The mean over classes of the share that goes wrong; near misses and near hits count in part."""
-        samples, known = self.lesson.samples, self.lesson.folds != NEVER
+        samples, known = self.training_set.samples, self.training_set.folds != NEVER
         sharp, classes, weights = probabilities[known] ** 3, samples.classes[known], samples.weights[known]
         wrong = 1 - sharp[np.arange(len(classes)), classes] / sharp.sum(axis=1)
         totals = np.bincount(classes, weights)

@@ -21,9 +21,9 @@ from ...model import Model
 from ...stack import Bands
 from ..atomic import unwritable
 from ..readers.images import Location, open_image
-from .result_file import Layout
+from .result_file import ResultFile
 from .resuming import job_identity, resumable_folder
-from .staging import CHUNK, Stage, format_of
+from .staging import CHUNK, StagedResult, format_of
 from .targets import check_targets
 
 Progress = Callable[[int, int], None]  # pixels done, and in all. It may raise to cancel.
@@ -70,25 +70,29 @@ def export(bands: Bands, output: Location, *, overwrite: bool = False, progress:
 def _write(
     job: Job, targets: Mapping[str, Path], model: Model | None, progress: Progress | None, pictures: Sequence[Path]
 ) -> None:
-    layouts = [Layout(job.image, o, model.classes if model and o.name == "labels" else ()) for o in job.outputs]
+    result_files = [
+        ResultFile(job.image, o, model.classes if model and o.name == "labels" else ()) for o in job.outputs
+    ]
     formats = [format_of(target) for target in targets.values()]
-    for layout, kind in zip(layouts, formats, strict=True):
+    for result, kind in zip(result_files, formats, strict=True):
         if kind == "png":
             from .png import check_fits
 
-            check_fits(layout)
-    job.check_levels()
+            check_fits(result)
+    job.check_intensity()
     client, tile, first = _active_client(), job.tile(), next(iter(targets.values()))
-    small = sum(prod(layout.shape) * layout.output.dtype.itemsize for layout in layouts) <= _IN_MEMORY_BYTES
+    small = sum(prod(result.shape) * result.output.dtype.itemsize for result in result_files) <= _IN_MEMORY_BYTES
     in_memory = small and "zarr" not in formats and client is None
     try:
         with nullcontext() if in_memory else resumable_folder(first, job_identity(job, model, tile)) as folder:
-            stages = [Stage(t, layout, tile, folder) for t, layout in zip(targets.values(), layouts, strict=True)]
+            stages = [
+                StagedResult(t, result, tile, folder) for t, result in zip(targets.values(), result_files, strict=True)
+            ]
             _compute(job, stages, tiles(job.image.grid(), tile), folder, client, progress)
             for picture in pictures:
                 from .overlay import write_overlay
 
-                write_overlay(picture, job.image, stages[0].levels, stages[0].layout)
+                write_overlay(picture, job.image, stages[0].levels, stages[0].result)
             if folder and "zarr" in formats:
                 shutil.rmtree(folder / "done")  # stores now move out, so a later run cannot build on them
             for stage in reversed(stages):  # the labels come last, and so vouch for the rest
@@ -98,7 +102,12 @@ def _write(
 
 
 def _compute(
-    job: Job, stages: Sequence[Stage], boxes: Sequence[Box], folder: Path | None, client: Any, progress: Progress | None
+    job: Job,
+    stages: Sequence[StagedResult],
+    boxes: Sequence[Box],
+    folder: Path | None,
+    client: Any,
+    progress: Progress | None,
 ) -> None:
     shrinking = [
         (stage, level, array.shape)
@@ -125,15 +134,15 @@ def _compute(
         _run(partial(_shrink, stage, level), tiles(shape, step), client, advance)
 
 
-def _store_tile(job: Job, stages: Sequence[Stage], folder: Path | None, box: Box) -> int:
+def _store_tile(job: Job, stages: Sequence[StagedResult], folder: Path | None, box: Box) -> int:
     for stage, values in zip(stages, job(box), strict=True):
-        stage.layout.put(stage.levels[: stage.direct], box, values)
+        stage.result.put(stage.levels[: stage.direct], box, values)
     if folder:
         (folder / "done" / _name(box)).touch()
     return prod(shape_of(box))
 
 
-def _shrink(stage: Stage, level: int, box: Box) -> int:
+def _shrink(stage: StagedResult, level: int, box: Box) -> int:
     stage.shrink(level, box)
     return 0
 

@@ -8,58 +8,58 @@ import zarr
 from numcodecs import Blosc
 
 from .. import metadata
-from .result_file import Layout
+from .result_file import ResultFile
 
 _TYPES = {"T": "time", "C": "channel", "Z": "space", "Y": "space", "X": "space"}
 
 
-def require_levels(path: Path, layout: Layout, edge: int) -> list[Any]:
+def require_levels(path: Path, result: ResultFile, edge: int) -> list[Any]:
     """The arrays of a pyramid, made if they are not there. Without `describe`, no reader takes them for an image."""
     group = zarr.open_group(path, mode="a", zarr_format=2)
     return [
         group.require_array(
             str(level),
             shape=shape,
-            dtype=layout.output.dtype,
+            dtype=result.output.dtype,
             chunks=(*(1,) * (len(shape) - 2), *(min(edge, n) for n in shape[-2:])),
-            compressors=Blosc("zstd" if layout.output.dtype.kind == "u" else "lz4", 1),
+            compressors=Blosc("zstd" if result.output.dtype.kind == "u" else "lz4", 1),
             fill_value=0,
             config={"write_empty_chunks": True},  # finding out which are empty costs more than writing them
             chunk_key_encoding={"name": "v2", "separator": "/"},
         )
-        for level, shape in enumerate(layout.level_shapes())
+        for level, shape in enumerate(result.level_shapes())
     ]
 
 
-def describe(path: Path, layout: Layout) -> None:
-    sizes = layout.pixel_size
+def describe(path: Path, result: ResultFile) -> None:
+    sizes = result.pixel_size
     axes = [
-        {"name": a.lower(), "type": _TYPES[a]} | ({"unit": "micrometer"} if a in sizes else {}) for a in layout.axes
+        {"name": a.lower(), "type": _TYPES[a]} | ({"unit": "micrometer"} if a in sizes else {}) for a in result.axes
     ]
     datasets = [
         {
             "path": str(level),
             "coordinateTransformations": [
-                {"type": "scale", "scale": [sizes.get(a, 1.0) * (2**level if a in "YX" else 1) for a in layout.axes]}
+                {"type": "scale", "scale": [sizes.get(a, 1.0) * (2**level if a in "YX" else 1) for a in result.axes]}
             ],
         }
-        for level in range(len(layout.level_shapes()))
+        for level in range(len(result.level_shapes()))
     ]
     fields: dict[str, Any] = {
-        "multiscales": [{"version": "0.4", "name": layout.output.name, "axes": axes, "datasets": datasets}]
+        "multiscales": [{"version": "0.4", "name": result.output.name, "axes": axes, "datasets": datasets}]
     }
-    if layout.classes:
-        fields[metadata.NOTE] = metadata.note(layout.classes, sizes)
+    if result.classes:
+        fields[metadata.NOTE] = metadata.note(result.classes, sizes)
         fields["image-label"] = {
             "version": "0.4",
-            "colors": [{"label-value": c.id, "rgba": [*c.rgb, 255]} for c in layout.classes],
-            "properties": [{"label-value": c.id, "name": c.name} for c in layout.classes],
+            "colors": [{"label-value": c.id, "rgba": [*c.rgb, 255]} for c in result.classes],
+            "properties": [{"label-value": c.id, "name": c.name} for c in result.classes],
         }
-    if layout.output.bands:
+    if result.output.bands:
         coarsest = zarr.open_array(path / datasets[-1]["path"], mode="r")  # type: ignore[operator]
-        first: Any = np.nan_to_num(coarsest[tuple(slice(None) if a in "CYX" else 0 for a in layout.axes)])
+        first: Any = np.nan_to_num(coarsest[tuple(slice(None) if a in "CYX" else 0 for a in result.axes)])
         limits = [
-            (0.0, 1.0) if layout.output.name == "probabilities" else (float(b.min()), float(b.max())) for b in first
+            (0.0, 1.0) if result.output.name == "probabilities" else (float(b.min()), float(b.max())) for b in first
         ]
         fields["omero"] = {
             "channels": [
@@ -69,7 +69,7 @@ def describe(path: Path, layout: Layout) -> None:
                     "active": not index,
                     "window": {"min": a, "max": b, "start": a, "end": b},
                 }
-                for index, (name, (a, b)) in enumerate(zip(layout.output.bands, limits, strict=True))
+                for index, (name, (a, b)) in enumerate(zip(result.output.bands, limits, strict=True))
             ]
         }
     zarr.open_group(path, mode="r+").update_attributes(fields)

@@ -12,23 +12,23 @@ from ...data.classes import coloured
 from ...data.image import ArrayLike, Image
 from ...engine.parallel import parallel
 from ..atomic import replacing
-from .result_file import Layout
+from .result_file import ResultFile
 
 _LONGEST_SIDE = 2048
 _OPACITY = 0.35
 
 
-def write_overlay(path: Path, image: Image, levels: Sequence[ArrayLike], layout: Layout) -> None:
+def write_overlay(path: Path, image: Image, levels: Sequence[ArrayLike], result: ResultFile) -> None:
     """The middle plane of the first time point, at most 2048 pixels wide."""
     fitting = next(level for level in levels if max(level.shape[-2:]) <= _LONGEST_SIDE)
-    plane = tuple(n // 2 if axis == "Z" else 0 for axis, n in zip(layout.axes[:-2], layout.shape, strict=False))
+    plane = tuple(n // 2 if axis == "Z" else 0 for axis, n in zip(result.axes[:-2], result.shape, strict=False))
     labels = np.asarray(fitting[plane])
     pixels = _thumbnail(image, labels.shape)
     pixels = np.moveaxis(pixels, 0, -1) if image.colour else pixels.mean(axis=0)[..., None]
     low, high = np.percentile(pixels, [0.5, 99.5])
     shown = 255 * np.clip((pixels - low) / (high - low or 1), 0, 1)
     opacity = np.where(labels > 0, _OPACITY, 0)[..., None]
-    blend = (1 - opacity) * shown + opacity * coloured(labels, layout.classes)
+    blend = (1 - opacity) * shown + opacity * coloured(labels, result.classes)
     with replacing(path) as draft:
         fromarray(blend.round().astype(np.uint8)).save(draft, "PNG", compress_level=3)
 

@@ -14,7 +14,7 @@ _SMALLEST_LEVEL = 1024
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class ResultFile:
     """Axes are the image's own in the order TCZYX, with bands as C. Positions follow each other along T."""
 
     image: Image

@@ -12,7 +12,7 @@ import numpy as np
 from ...data.image import ArrayLike
 from ...errors import InputError
 from ..atomic import replacing
-from .result_file import Layout
+from .result_file import ResultFile
 
 CHUNK = 1024
 FORMATS = {".zarr": "zarr", ".tif": "tiff", ".tiff": "tiff", ".btf": "tiff", ".png": "png"}
@@ -24,14 +24,14 @@ def format_of(path: Path) -> str:
     return FORMATS[path.suffix.lower()]
 
 
-class Stage:
+class StagedResult:
     """A pyramid in memory or, given a folder, in a Zarr store that workers can reach and a later run can resume."""
 
-    def __init__(self, target: Path, layout: Layout, tile: Sequence[int], folder: Path | None) -> None:
-        self.target, self.layout, self.edge = target, layout, min(*tile[-2:], CHUNK)
+    def __init__(self, target: Path, result: ResultFile, tile: Sequence[int], folder: Path | None) -> None:
+        self.target, self.result, self.edge = target, result, min(*tile[-2:], CHUNK)
         # On these levels a tile still covers whole chunks, so no two tiles write to the same one.
         self.direct = (min(tile[-2:]) // self.edge).bit_length()
-        self.store = folder and folder / layout.output.name
+        self.store = folder and folder / result.output.name
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in self.__dict__.items() if key != "levels"}
@@ -39,15 +39,15 @@ class Stage:
     @cached_property
     def levels(self) -> Sequence[ArrayLike]:
         if self.store is None:
-            return [np.empty(shape, self.layout.output.dtype) for shape in self.layout.level_shapes()]
+            return [np.empty(shape, self.result.output.dtype) for shape in self.result.level_shapes()]
         from .ome_zarr import require_levels
 
-        return require_levels(self.store, self.layout, self.edge)
+        return require_levels(self.store, self.result, self.edge)
 
     def shrink(self, level: int, box: tuple[slice, ...]) -> None:
         """Fill a box of one level from the level before."""
         finer = (*box[:-2], *(slice(2 * s.start, 2 * s.stop) for s in box[-2:]))
-        self.levels[level][box] = self.layout.halved(self.levels[level - 1][finer])
+        self.levels[level][box] = self.result.halved(self.levels[level - 1][finer])
 
     def publish(self) -> None:
         kind = format_of(self.target)
@@ -58,18 +58,18 @@ class Stage:
             if kind == "png":
                 from . import png
 
-                png.write(draft, self.levels[0], self.layout)
+                png.write(draft, self.levels[0], self.result)
             else:
                 from . import tiff
 
-                tiff.write(draft, self.levels, self.layout)
+                tiff.write(draft, self.levels, self.result)
 
     def _publish_store(self) -> None:
         """A folder cannot replace another in one step, so the earlier result steps aside until the new one stands."""
         from .ome_zarr import describe
 
         assert self.store
-        describe(self.store, self.layout)
+        describe(self.store, self.result)
         tag = uuid4().hex[:8]
         whole, earlier = (
             self.target.with_name(f".{tag}.partial"),

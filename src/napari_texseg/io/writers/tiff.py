@@ -12,35 +12,35 @@ from ...data.boxes import tiles
 from ...data.image import ArrayLike
 from ...engine.parallel import workers
 from .. import metadata
-from .result_file import Layout
+from .result_file import ResultFile
 
 _TILE = 512
 
 
-def write(path: Path, levels: Sequence[ArrayLike], layout: Layout) -> None:
-    fields: dict[str, Any] = {"axes": layout.axes, "Description": metadata.note(layout.classes, layout.pixel_size)}
-    fields |= {f"PhysicalSize{axis}": size for axis, size in layout.pixel_size.items()}
-    if layout.output.bands:
-        fields["Channel"] = {"Name": [re.sub(r"[\x00-\x1f]", " ", name) for name in layout.output.bands]}
-    tile = [min(_TILE, -(-n // 16) * 16) for n in layout.shape[-2:]]
+def write(path: Path, levels: Sequence[ArrayLike], result: ResultFile) -> None:
+    fields: dict[str, Any] = {"axes": result.axes, "Description": metadata.note(result.classes, result.pixel_size)}
+    fields |= {f"PhysicalSize{axis}": size for axis, size in result.pixel_size.items()}
+    if result.output.bands:
+        fields["Channel"] = {"Name": [re.sub(r"[\x00-\x1f]", " ", name) for name in result.output.bands]}
+    tile = [min(_TILE, -(-n // 16) * 16) for n in result.shape[-2:]]
     options: dict[str, Any] = {"photometric": "minisblack", "tile": tile, "maxworkers": workers()}
     options |= {
         "compression": "zlib",
         "compressionargs": {"level": 1},
-        "dtype": layout.output.dtype,
+        "dtype": result.output.dtype,
         "buffersize": 2**25,
     }
-    if layout.classes and layout.output.dtype == np.uint8:  # or viewers show ids 1, 2, 3 as an empty, black image
-        options |= {"photometric": "palette", "colormap": layout.palette().T.astype(np.uint16) * 257}
+    if result.classes and result.output.dtype == np.uint8:  # or viewers show ids 1, 2, 3 as an empty, black image
+        options |= {"photometric": "palette", "colormap": result.palette().T.astype(np.uint16) * 257}
     large = levels[0].nbytes > 2**31
     with tifffile.TiffWriter(path, bigtiff=large, ome=True) as writer:
         for index, level in enumerate(levels):
             role: dict[str, Any] = (
                 {"subfiletype": 1, "metadata": None} if index else {"subifds": len(levels) - 1, "metadata": fields}
             )
-            if {"Y", "X"} <= layout.pixel_size.keys():
+            if {"Y", "X"} <= result.pixel_size.keys():
                 role |= {
-                    "resolution": [1e4 / 2**index / layout.pixel_size[a] for a in "XY"],
+                    "resolution": [1e4 / 2**index / result.pixel_size[a] for a in "XY"],
                     "resolutionunit": "CENTIMETER",
                 }
             writer.write(_tiles(level, tile), shape=level.shape, **options, **role)
