@@ -4,7 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
 from math import prod
 from os import PathLike
 from pathlib import Path
@@ -67,9 +67,7 @@ def measure(
     depth = max(2048**2 // prod(image.grid()[3:]), 1)
     boxes = tiles(image.grid(), (1, 1, depth, 2048, 2048))
     frames: dict[tuple[int, int], Counter] = {}
-    batches = [boxes[start : start + 1 + len(boxes) // 64] for start in range(0, len(boxes), 1 + len(boxes) // 64)]
-    counted = parallel(lambda batch: [_count_pairs(image, truth, box) for box in batch], batches)
-    for box, pairs in zip(boxes, chain.from_iterable(counted), strict=True):
+    for box, pairs in zip(boxes, parallel(partial(_count_pairs, image, truth), boxes), strict=True):
         frames.setdefault((box[0].start, box[1].start), Counter()).update(pairs)
     ids = (0, *sorted(({i for pairs in frames.values() for pair in pairs for i in pair} | names.keys()) - {0}))
     _check_count(ids)

@@ -1,15 +1,13 @@
-"""The one parallel runner."""
+"""The one parallel runner on this machine. Dask's `num_workers` sets its threads."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
-from functools import partial
 from threading import Event
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import dask.config
 import dask.system
-import dask.threaded
 
 from ..kernels.buffers import POOL, Pool
 
@@ -24,18 +22,30 @@ def workers() -> int:
 
 
 def parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Map on dask's threaded scheduler. When this returns or raises, no task is running any more."""
-    context = copy_context()
-    context.run(POOL.set, POOL.get() or Pool())
-    stop = STOP.get()
+    """Map on threads. When this returns or raises, no item is being worked on any more."""
+    results: list[Any] = [None] * len(items)
+    pending, stop, ended = iter(range(len(items))), STOP.get(), Event()
+    buffers = POOL.get() or Pool()
 
-    def task(item: Item) -> Result:
-        if stop and stop.is_set():
-            raise CancelledError
-        return context.copy().run(function, item)
+    def work() -> None:
+        POOL.set(buffers)
+        for index in pending:
+            if ended.is_set():
+                return
+            if stop and stop.is_set():
+                raise CancelledError
+            results[index] = function(items[index])
 
-    if len(items) < 2 or workers() < 2:
-        return [task(item) for item in items]
-    graph = {("tile", index): (partial(task, item),) for index, item in enumerate(items)}
-    with ThreadPoolExecutor(workers(), "texseg") as pool:
-        return list(dask.threaded.get(graph, list(graph), pool=pool))
+    threads = min(workers(), len(items))
+    if threads < 2:
+        copy_context().run(work)
+        return results
+    with ThreadPoolExecutor(threads, "texseg") as pool:
+        try:
+            futures = [pool.submit(copy_context().run, work) for _ in range(threads)]
+            wait(futures, return_when=FIRST_EXCEPTION)
+        finally:
+            ended.set()
+    for future in futures:
+        future.result()
+    return results
