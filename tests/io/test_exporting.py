@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 from PIL import Image
 
 import napari_texseg as ts
-from napari_texseg.engine import job
+from napari_texseg.engine import job, tiles
 from napari_texseg.io.writers import exporting, staging
 
 SIZES = {"Y": 0.5, "X": 0.5}
@@ -21,7 +21,7 @@ SIZES = {"Y": 0.5, "X": 0.5}
 @pytest.fixture
 def slide(tmp_path, scene, monkeypatch):
     """A calibrated file of many tiles."""
-    monkeypatch.setattr(job, "_LARGEST_EDGE", 256)
+    monkeypatch.setattr(tiles, "_LARGEST_EDGE", 256)
     pixels = np.tile(scene[0], (3, 4))[:-1, :-1]
     tifffile.imwrite(path := tmp_path / "slide.ome.tif", pixels, metadata={"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5})
     return path, pixels
@@ -123,7 +123,7 @@ def test_an_interrupted_export_resumes_only_the_same_job(tmp_path, model, scene,
 def test_a_killed_run_leaves_nothing_that_looks_finished(tmp_path, model, slide):
     model.save(tmp_path / "m")
     script = (
-        "import os, napari_texseg as ts; ts.engine.job._LARGEST_EDGE = 256; "
+        "import os, napari_texseg as ts; ts.engine.tiles._LARGEST_EDGE = 256; "
         "ts.segment(ts.Model.load('m'), 'slide.ome.tif', 'l.zarr', progress=lambda a, b: a > b / 2 and os._exit(9))"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=False).returncode == 9

@@ -47,9 +47,18 @@ def segment(
 ) -> None:
     """Apply a model to image files, or to folders of them."""
     batch = Batch(
-        Model.load(model), also, f".{kind}", None if all_scenes else reading.scene, reading.level, reading.axes,
-        reading.pixel_size, open_labels(mask) if mask else None, gain, overwrite, [model],
-    )  # fmt: skip
+        Model.load(model),
+        also=also,
+        suffix=f".{kind}",
+        scene=None if all_scenes else reading.scene,
+        level=reading.level,
+        axes=reading.axes,
+        pixel_size=reading.pixel_size,
+        mask=open_labels(mask) if mask else None,
+        gain=gain,
+        overwrite=overwrite,
+        protected=[model],
+    )
     with options.cluster_at(scheduler), options.progress_bar() as progress:
         failures = batch.run(inputs, output, progress, partial(click.echo, err=True))
     for failure in failures:

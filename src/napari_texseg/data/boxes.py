@@ -8,6 +8,8 @@ import numpy as np
 
 from .image import Box, Image
 
+_SMALLEST_LEVEL = 1024
+
 
 def whole(shape: Sequence[int]) -> Box:
     return tuple(slice(0, n) for n in shape)
@@ -45,6 +47,14 @@ def spread_tiles(shape: Sequence[int], tile: Sequence[int], count: int) -> list[
     return [
         tuple(slice(int(c), int(min(c + t, n))) for c, t, n in zip(row, tile, shape, strict=True)) for row in corners
     ]
+
+
+def pyramid_shapes(shape: Sequence[int]) -> list[tuple[int, ...]]:
+    """The shape, and its last two axes halved until they fit a small screen."""
+    shapes = [tuple(shape)]
+    while max(shapes[-1][-2:]) > _SMALLEST_LEVEL:
+        shapes.append((*shape[:-2], *((n + 1) // 2 for n in shapes[-1][-2:])))
+    return shapes
 
 
 def sample_pixels(image: Image, count: int = 24) -> list[np.ndarray]:

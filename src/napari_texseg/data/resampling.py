@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil, floor
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -46,39 +46,46 @@ class ResampledImage:
     def shape(self) -> tuple[int, ...]:
         return tuple(ceil(n / r - 1e-6) for n, r in zip(self.image.grid(self.level), self.ratio, strict=True))
 
-    def around(self, box: Box, halo: Sequence[int], alignment: Sequence[int]) -> Box:
-        """The working pixels that an image box depends on. It starts on a cell's edge, so cells never shift."""
-        return tuple(
+    def around(self, box: Box, halo: Sequence[int] = (0, 0, 0), alignment: Sequence[int] = (1, 1, 1)) -> "Surroundings":
+        """What an image box depends on. It starts on a cell's edge, so cells never shift."""
+        working = tuple(
             slice(min(max(floor(s.start / k) - h, 0), n - 1) // a * a, min(ceil(s.stop / k) + h, n))
             for s, k, n, h, a in zip(box, self.scale, self.shape, (0, 0, *halo), (1, 1, *alignment), strict=True)
         )
-
-    def source(self, working: Box) -> Box:
-        """The level pixels that a working box is made from."""
-        return tuple(
+        source = tuple(
             s if r == 1 else slice(max(floor(s.start * r) - 1 - FILL_HALO, 0), min(ceil(s.stop * r) + 1 + FILL_HALO, n))
             for s, r, n in zip(working, self.ratio, self.image.grid(self.level), strict=True)
         )
+        return Surroundings(self, working, source)
 
-    def resampled(self, planes: np.ndarray, working: Box) -> np.ndarray:
+
+class Surroundings(NamedTuple):
+    """A box with its halo, in working pixels and in the level's pixels that those are made from."""
+
+    view: ResampledImage
+    working: Box
+    source: Box
+
+    def read(self) -> np.ndarray:
+        return self.view.image.read(self.source, self.view.level)
+
+    def resampled(self, planes: np.ndarray) -> np.ndarray:
         """From the level's pixels to the working ones: area means to shrink, interpolation to enlarge."""
         taps = [
             None if r == 1 else filters.sampling_taps(_centres(w) * r - s.start, s.stop - s.start, max(r, 1))
-            for w, s, r in zip(working[2:], self.source(working)[2:], self.ratio[2:], strict=True)
+            for w, s, r in zip(self.working[2:], self.source[2:], self.view.ratio[2:], strict=True)
         ]
         return filters.resample(planes, taps)
 
-    def centres(self, box: Box, working: Box) -> list[np.ndarray]:
-        """Where the pixels of an image box lie within a working box."""
-        return [_centres(s) / k - w.start for s, k, w in zip(box, self.scale, working, strict=True)]
+    def centres(self, box: Box) -> list[np.ndarray]:
+        """Where the pixels of an image box lie among the working pixels."""
+        return [_centres(s) / k - w.start for s, k, w in zip(box, self.view.scale, self.working, strict=True)]
 
-    def nearest(self, box: Box, source: Box) -> tuple[np.ndarray, ...]:
-        """An index that picks, from a block of the level, the pixel under each pixel of an image box."""
+    def under(self, centres: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
+        """An index that picks, from what was read, the pixel under each position among the working pixels."""
+        along = zip(centres, self.working, self.view.ratio, self.source, strict=True)
         return np.ix_(
-            *(
-                np.minimum((_centres(s) / f).astype(int), o.stop - 1) - o.start
-                for s, f, o in zip(box, self.factor, source, strict=True)
-            )
+            *(np.clip(((c + w.start) * r).astype(int), s.start, s.stop - 1) - s.start for c, w, r, s in along)
         )
 
 

@@ -12,6 +12,7 @@ from ..data.boxes import relative, tiles
 from ..data.image import GRID, ArrayLike, Box, arranged
 from .job import Job
 from .parallel import parallel, workers
+from .tiles import tile_shape
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -24,7 +25,7 @@ def result(job: Job, tile: int | None = None) -> ArrayLike:
 
 def computed(job: Job, tile: int | None = None) -> list[np.ndarray]:
     job.check_intensity()
-    grid, shape = job.image.grid(), job.tile(tile)
+    grid, shape = job.image.grid(), tile_shape(job, tile)
     while tile is None and len(tiles(grid, shape)) < workers() and shape[3] > 4 * job.halo[1] and prod(grid) > 2**18:
         shape = (*shape[:3], shape[3] // 2, shape[4])
     arrays = [np.empty(job.shape(output, grid), output.dtype) for output in job.outputs]
@@ -44,7 +45,7 @@ def lazy(job: Job, tile: int | None = None) -> "da.Array":
     view, image, (output,) = job.view, job.image, job.outputs
     reach = [h and h + a for h, a in zip((0, 0, *job.halo), (1, 1, *job.head.geometry.alignment), strict=True)]
     depths = [r and ceil(r * ratio) + 8 for r, ratio in zip(reach, view.ratio, strict=True)]
-    edges = [_edges(*axis) for axis in zip(image.grid(), job.tile(tile), depths, view.factor, strict=True)]
+    edges = [_edges(*axis) for axis in zip(image.grid(), tile_shape(job, tile), depths, view.factor, strict=True)]
     source_edges = [
         [*(int(e / factor) for e in own[:-1]), size]
         for own, factor, size in zip(edges, view.factor, image.grid(view.level), strict=True)
@@ -82,7 +83,7 @@ class _Block:
         held = tuple(
             slice(max(e[i] - d, 0), None) for e, i, d in zip(self.source_edges, index, self.depths, strict=True)
         )
-        block = block[:, :, *relative(job.view.source(job.working(box)), held)]
+        block = block[:, :, *relative(job.around(box).source, held)]
         pixels = job.image.canonical(arranged(block, "CS" + GRID, job.image.roles))
         (values,) = job(box, pixels)
         return values.reshape(1, -1, *values.shape[-len(GRID) :])

@@ -63,21 +63,22 @@ def window_features(
     """`margin` asks for this many more cells on each side, where the image has them."""
     step = extractor.step
     halo = [h + m * s for h, m, s in zip(extractor.margin(stacked(extractor.probe, step)), margin, step, strict=True)]
-    working = view.around(box, halo, extractor.alignment)
-    source = view.source(working)
-    groups, missing = extractor.extract(view, view.image.read(source, view.level), working)
+    around = view.around(box, halo, extractor.alignment)
+    groups, missing = extractor.extract(around, around.read())
     planes = stacked(groups, step)
-    kept, origin, core, under = [], [], [], []
-    for axis in range(3):
-        span, scale, first = box[axis + 2], view.scale[axis + 2] * step[axis], working[axis + 2].start // step[axis]
-        cells = planes.values.shape[axis + 1]
-        start, stop = min(floor(span.start / scale) - first, cells - 1), min(ceil(span.stop / scale) - first, cells)
-        low, high = max(start - margin[axis], 0), min(stop + margin[axis], cells)
+    kept, origin, core, centres = [], [], [], [np.zeros(1), np.zeros(1)]
+    for axis, (span, working) in enumerate(zip(box[2:], around.working[2:], strict=True)):
+        size, first, count = (
+            view.scale[axis + 2] * step[axis],
+            working.start // step[axis],
+            planes.values.shape[axis + 1],
+        )
+        start, stop = min(floor(span.start / size) - first, count - 1), min(ceil(span.stop / size) - first, count)
+        low, high = max(start - margin[axis], 0), min(stop + margin[axis], count)
         kept.append(slice(low, high))
         origin.append(first + low)
         core.append(slice(start - low, stop - low))
-        centres = ((np.arange(low, high) + first + 0.5) * step[axis] * view.ratio[axis + 2]).astype(int)
-        under.append(np.clip(centres, source[axis + 2].start, source[axis + 2].stop - 1) - source[axis + 2].start)
+        centres.append((np.arange(low, high) + 0.5) * step[axis])
     values = np.ascontiguousarray(planes.values[(slice(None), *kept)])
-    valid = np.ones(values.shape[1:], bool) if missing is None else ~missing[0, 0][np.ix_(*under)]
+    valid = np.ones(values.shape[1:], bool) if missing is None else ~missing[around.under(centres)][0, 0]
     return WindowFeatures(replace(planes, values=values), tuple(origin), tuple(core), valid)

@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from ..data.image import MAX_CHANNELS, Box, Image
+from ..data.image import MAX_CHANNELS, Image
 from ..data.missing import FILL_HALO
-from ..data.resampling import ResampledImage
+from ..data.resampling import ResampledImage, Surroundings
 from ..errors import InputError, check_range
 from ..kernels.arithmetic import f32
 from . import Features, MomentFeatures, PyramidFeatures
@@ -119,11 +119,11 @@ class Extractor:
             )
         return ResampledImage.of(image, scale)
 
-    def extract(self, view: ResampledImage, block: np.ndarray, working: Box) -> tuple[list[Planes], np.ndarray | None]:
-        """Features of the working box, from `block` = the image at view.source(working); and its missing pixels."""
-        values, missing = self.intensity(block.reshape(len(block), -1, *block.shape[-2:]))
-        groups = self.features.extract(self._planes(view.resampled(values, working)))
-        return groups, None if missing is None else missing.reshape(block.shape[1:])
+    def extract(self, around: Surroundings, pixels: np.ndarray) -> tuple[list[Planes], np.ndarray | None]:
+        """The features of the pixels that were read for some surroundings, and which of them are missing, if any."""
+        values, missing = self.intensity(pixels.reshape(len(pixels), -1, *pixels.shape[-2:]))
+        groups = self.features.extract(self._planes(around.resampled(values)))
+        return groups, None if missing is None else missing.reshape(pixels.shape[1:])
 
     def _planes(self, values: np.ndarray) -> Planes:
         return Planes(values, values.shape[1:], self.aspect or inf, features=self.intensity.channels)

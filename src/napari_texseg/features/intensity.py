@@ -42,12 +42,23 @@ class IntensityRange:
         """Could these be the same scale? Dim and blank images are ordinary; 16 bits after 8 are not."""
         if other.low == other.high:
             return True
+        return not (self._far_darker(other) or self._far_brighter(other) or self._far_shifted(other))
+
+    def _most_gain(self, other: Self) -> float:
+        """Another type of pixel hints at another scale, so less evidence is needed then."""
+        return 6 if other.dtype == self.dtype else 2.5
+
+    def _far_darker(self, other: Self) -> bool:
+        like_our_background = other.dtype == self.dtype and other.top >= self.dimmest / 3
+        return other.top < self.top / self._most_gain(other) and not like_our_background
+
+    def _far_brighter(self, other: Self) -> bool:
+        return other.top > self._most_gain(other) * self.top
+
+    def _far_shifted(self, other: Self) -> bool:
         span = self.high - self.low
-        retyped = other.dtype != self.dtype
-        ratio = 2.5 if retyped else 6
-        dark = other.top < self.top / ratio and (retyped or other.top < self.dimmest / 3)
-        apart = other.low > self.high + 2 * span + 0.5 * min(self.top, 4 * span) or other.high < self.low - 6 * span
-        return not (dark or apart or other.top > ratio * self.top)
+        gain_allowance = 0.5 * min(self.top, 4 * span)
+        return other.low > self.high + 2 * span + gain_allowance or other.high < self.low - 6 * span
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 from cachetools import LRUCache
 
-from ..data.boxes import common, relative, shape_of, tiles_touching
+from ..data.boxes import common, pyramid_shapes, relative, shape_of, tiles_touching
 from ..data.image import GRID
 from ..engine.job import Job, Output
 from ..engine.parallel import parallel
@@ -50,9 +50,7 @@ class TileCache:
         self.shape = (*(len(output.bands),) * self.banded, *image.label_shape)
         sizes = {"Z": 16, "Y": 256, "X": 256} if job.head.geometry.aspect else {"Y": 1024, "X": 1024}
         self.tile = (*(1,) * self.banded, *(sizes.get(axis, 1) for axis in image.label_axes))
-        self.shapes = [self.shape]
-        while max(self.shapes[-1][-2:]) > (_SINGLE_LEVEL_EDGE if len(self.shapes) == 1 else 1024):
-            self.shapes.append((*self.shape[:-2], *((n + 1) // 2 for n in self.shapes[-1][-2:])))
+        self.shapes = pyramid_shapes(self.shape) if max(self.shape[-2:]) > _SINGLE_LEVEL_EDGE else [self.shape]
 
     def has(self, corner: Corner, level: int) -> bool:
         with _lock:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
@@ -33,6 +33,7 @@ class Batch:
     """also: which of EXTRAS to write beside the labels. scene: None is every scene of each file."""
 
     model: Model
+    _: KW_ONLY
     also: Sequence[str] = ()
     suffix: str = ".ome.tif"
     scene: int | None = 0

@@ -147,9 +147,7 @@ class Training:
 
     def _extractor(self, geometry: Extractor, windows: Sequence[PaintedWindow]) -> Extractor:
         chosen = [windows[n] for n in paint.steady_sample(windows, _INTENSITY_WINDOWS)]
-        blocks = [
-            w.view.image.read(w.view.source(w.view.around(w.box, (0, 0, 0), (1, 1, 1))), w.view.level) for w in chosen
-        ]
+        blocks = [window.view.around(window.box).read() for window in chosen]
         _check_same_scale(chosen, blocks)
         return Extractor.fit(
             geometry.features, self.images[0], blocks, self.settings.downsample, self.settings.volumetric

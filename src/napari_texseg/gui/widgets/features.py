@@ -6,6 +6,7 @@ from typing import Any
 import napari
 from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, SpinBox
 
+from ...engine.tiles import tile_shape
 from ...features import Features, MomentFeatures, PyramidFeatures
 from ...features.banks import BANKS
 from ...features.cascade import MAX_LEVEL
@@ -84,7 +85,7 @@ class FeaturesWidget(Panel):
         stack = compute_features(self.workbench.sources.image(layers), self.features())
 
         def prepared() -> Bands:
-            stack.job().tile()  # the first call loads the kernels
+            tile_shape(stack.job())  # the first call loads the kernels
             return stack
 
         def show(stack: Bands) -> None:

@@ -16,6 +16,7 @@ from ...data.boxes import shape_of, tiles
 from ...data.image import ArrayLike, Box, as_image
 from ...engine.job import Job
 from ...engine.parallel import parallel
+from ...engine.tiles import tile_shape
 from ...errors import InputError
 from ...model import Model
 from ...stack import Bands
@@ -80,7 +81,7 @@ def _write(
 
             check_fits(result)
     job.check_intensity()
-    client, tile, first = _active_client(), job.tile(), next(iter(targets.values()))
+    client, tile, first = _active_client(), tile_shape(job), next(iter(targets.values()))
     small = sum(prod(result.shape) * result.output.dtype.itemsize for result in result_files) <= _IN_MEMORY_BYTES
     in_memory = small and "zarr" not in formats and client is None
     try:

@@ -7,6 +7,7 @@ import numpy as np
 import zarr
 from numcodecs import Blosc
 
+from ...data.boxes import pyramid_shapes
 from .. import metadata
 from .result_file import ResultFile
 
@@ -27,7 +28,7 @@ def require_levels(path: Path, result: ResultFile, edge: int) -> list[Any]:
             config={"write_empty_chunks": True},  # finding out which are empty costs more than writing them
             chunk_key_encoding={"name": "v2", "separator": "/"},
         )
-        for level, shape in enumerate(result.level_shapes())
+        for level, shape in enumerate(pyramid_shapes(result.shape))
     ]
 
 
@@ -43,7 +44,7 @@ def describe(path: Path, result: ResultFile) -> None:
                 {"type": "scale", "scale": [sizes.get(a, 1.0) * (2**level if a in "YX" else 1) for a in result.axes]}
             ],
         }
-        for level in range(len(result.level_shapes()))
+        for level in range(len(pyramid_shapes(result.shape)))
     ]
     fields: dict[str, Any] = {
         "multiscales": [{"version": "0.4", "name": result.output.name, "axes": axes, "datasets": datasets}]

@@ -10,8 +10,6 @@ from ...data.classes import TextureClass
 from ...data.image import ArrayLike, Box, Image, arranged
 from ...engine.job import Output
 
-_SMALLEST_LEVEL = 1024
-
 
 @dataclass(frozen=True, eq=False)
 class ResultFile:
@@ -35,12 +33,6 @@ class ResultFile:
     @property
     def pixel_size(self) -> dict[str, float]:
         return {axis: size for axis, size in zip("ZYX", self.image.spacing, strict=True) if size}
-
-    def level_shapes(self) -> list[tuple[int, ...]]:
-        shapes = [self.shape]
-        while max(shapes[-1][-2:]) > _SMALLEST_LEVEL:
-            shapes.append((*self.shape[:-2], *((n + 1) // 2 for n in shapes[-1][-2:])))
-        return shapes
 
     def put(self, levels: Sequence[ArrayLike], box: Box, values: np.ndarray) -> None:
         """Store a tile on the first levels of a pyramid."""

@@ -9,6 +9,7 @@ from uuid import uuid4
 
 import numpy as np
 
+from ...data.boxes import pyramid_shapes
 from ...data.image import ArrayLike
 from ...errors import InputError
 from ..atomic import replacing
@@ -39,7 +40,7 @@ class StagedResult:
     @cached_property
     def levels(self) -> Sequence[ArrayLike]:
         if self.store is None:
-            return [np.empty(shape, self.result.output.dtype) for shape in self.result.level_shapes()]
+            return [np.empty(shape, self.result.output.dtype) for shape in pyramid_shapes(self.result.shape)]
         from .ome_zarr import require_levels
 
         return require_levels(self.store, self.result, self.edge)

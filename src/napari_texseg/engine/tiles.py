@@ -1,0 +1,48 @@
+"""The shape of a job's tiles: powers of two, and as large as the memory budget allows."""
+
+from math import log2, prod
+
+from ..errors import check_range
+from .job import Job
+
+_TILE_BYTES = 192 * 2**20
+_LARGEST_EDGE, _SMALLEST_EDGE = 2048, 256
+# How many copies of each kind of value are alive at the worst moment.
+_CELL_COPIES, _OUTPUT_COPIES = 6, 3
+_BYTES_TO_READ_A_VALUE = 11
+
+
+def tile_shape(job: Job, edge: int | None = None) -> tuple[int, ...]:
+    """In image pixels along position, time, Z, Y and X. `edge` pins the last two."""
+    check_range("tile", edge, 1, 2**20)
+    scale = job.view.scale[4]
+    halo = job.halo[2] * scale
+    if job.head.geometry.aspect:
+        edge = edge or _power_of_two(max(4 * halo, _SMALLEST_EDGE))
+        return (1, 1, max(edge // 2, 1), edge, edge)
+
+    affordable = _TILE_BYTES / _bytes_per_pixel(job)
+    shortest, longest = max(_SMALLEST_EDGE, 2 * halo), _LARGEST_EDGE * scale
+    rows = edge or _power_of_two(max(min(affordable**0.5, longest), shortest))
+    columns = edge or _power_of_two(max(min((2 * affordable) ** 0.5, longest), shortest))
+    _, times, depth, height, width = job.image.grid()
+    in_strips = getattr(job.image.arrays[job.view.level], "in_strips", False)
+    while in_strips and columns < width and rows >= 2 * shortest:
+        rows, columns = rows // 2, columns * 2
+    # Small frames go through together, which spreads the cost of each call.
+    frames = max(int(min(affordable, rows * columns) / 4 // (height * width)), 1)
+    return (1, min(max(frames // depth, 1), times), min(frames, depth), rows, columns)
+
+
+def _bytes_per_pixel(job: Job) -> float:
+    geometry = job.head.geometry
+    features = sum(len(group.values) / prod(group.step) for group in geometry.probe)
+    cells = _CELL_COPIES * len(job.head.cells(geometry.probe).values) / prod(geometry.step)
+    working = 4 * (features + cells) / job.view.scale[4] ** 2
+    outputs = _OUTPUT_COPIES * sum(max(len(output.bands), 1) * output.dtype.itemsize for output in job.outputs)
+    reading = _BYTES_TO_READ_A_VALUE * job.image.channels / prod(job.view.factor)
+    return working + outputs + reading
+
+
+def _power_of_two(value: float) -> int:
+    return 2 ** int(log2(value))
