@@ -1,8 +1,7 @@
 """Reducing a feature stack, or any multiband image, to a few components (Unser and Eden)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from .data.image import ArrayLike, Image, as_image
 from .engine.parallel import parallel
 from .engine.windows import spread_windows, window_features
 from .errors import InputError, check_choice, check_range
-from .features import MomentFeatures, cascade
+from .features import MomentFeatures
 from .features.extractor import Extractor
 from .features.planes import Planes, projected
 from .kernels.blas import single_threaded_blas
@@ -19,14 +18,14 @@ from .reduction import linear
 from .reduction.linear import Projection
 from .reduction.multiresolution import (
     SAMPLED_VALUES,
-    Noise,
     at_level,
+    checked_levels,
     class_scatters,
     default_levels,
     level_scatters,
-    noise_level,
+    mklt,
 )
-from .reduction.scatter import Scatter
+from .reduction.noise import Noise, noise_level
 from .stack import Bands, FeatureStack
 
 METHODS = ("mklt", "klt", "fisher")
@@ -45,7 +44,7 @@ class Components(Bands):
 
     image: Image
     extractor: Extractor
-    projection: Projection
+    projection: Projection = field()
     method: str
     eigenvalues: np.ndarray
     noise: Noise | None
@@ -118,16 +117,17 @@ def reduce_features(
     if method == "fisher" and labels is None:
         raise InputError("Fisher's discriminants need labels. Give some, or use the MKLT, which needs none.")
     stack = as_stack(stack, axes)
-    extractor, own = stack.extractor, stack.features.cascade
-    levels = _checked(default_levels(extractor) if levels is None else levels)
-    if method == "mklt" and levels[0] > own:  # components are never finer than what they were fitted to
-        extractor, own = at_level(extractor, levels[0]), levels[0]
+    extractor = stack.extractor
+    levels = checked_levels(default_levels(extractor) if levels is None else levels)
+    if method == "mklt":  # components are never finer than what they were fitted to
+        extractor = at_level(extractor, max(levels[0], stack.features.cascade))
+    own, noise = extractor.features.cascade, None
     with single_threaded_blas():
         scatters = level_scatters(extractor, stack.image, [own, *levels] if method == "mklt" else [own])
         classes = None if labels is None else class_scatters(extractor, stack.image, labels)
-        noises = [noise_level(extractor, pair, scatters[own].weight) for pair in pairwise(levels)]
         if method == "mklt":
-            full = _iterated([scatters[level] for level in levels], noises)
+            full = mklt(extractor, levels, [scatters[level] for level in levels])
+            noise = noise_level(extractor, levels[-2:], scatters[own].weight)
         elif method == "fisher" and classes:
             full = linear.fisher(classes).first(len(classes) - 1)
         else:
@@ -135,7 +135,6 @@ def reduce_features(
     kept, each = full.first(n_components or len(full.eigenvalues)), np.eye(len(full.mean))
     variances, energies = (linear.variances(scatters[own].covariance, matrix) for matrix in (full.matrix, each))
     beta, feature_beta = (linear.separabilities(classes, matrix) if classes else None for matrix in (full.matrix, each))
-    noise = noises[-1] if method == "mklt" else None
     return Components(
         stack.image,
         extractor,
@@ -157,20 +156,3 @@ def as_stack(stack: FeatureStack | ArrayLike, axes: str | None) -> FeatureStack:
     if axes is None and not isinstance(bands, Image) and len(getattr(bands, "shape", ())) == 3:
         axes = "YXC" if bands.shape[-1] in (3, 4) else "CYX"
     return FeatureStack(as_image(bands, axes), BANDS)
-
-
-def _checked(levels: Sequence[int]) -> Sequence[int]:
-    for level in levels:
-        check_range("A level", level, 0, cascade.MAX_LEVEL)
-    if len(levels) < 2 or any(fine >= coarse for fine, coarse in pairwise(levels)):
-        raise InputError(f"levels must be two or more rising levels, such as (2, 3), not {tuple(levels)}.")
-    return levels
-
-
-def _iterated(scatters: Sequence[Scatter], noises: Sequence[Noise]) -> Projection:
-    """Each further level refines the components that were significant at the one before."""
-    projection = linear.mklt(scatters[0], scatters[1])
-    for coarser, noise in zip(scatters[2:], noises, strict=False):
-        significant = max(noise.exceeded_by(projection.eigenvalues), 1)
-        projection = linear.continued(projection.first(significant), coarser)
-    return projection

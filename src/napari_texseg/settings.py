@@ -8,7 +8,8 @@ from .classify.fitting import NetworkSettings
 from .classify.refinement import Refinement
 from .errors import InputError, check_choice, check_range
 from .features import MomentFeatures, PyramidFeatures
-from .features.extractor import MAX_DOWNSAMPLE, MAX_FEATURES
+from .features.extractor import MAX_DOWNSAMPLE
+from .features.moments import MAX_FEATURES
 
 REDUCTIONS = ("fisher", "mklt", "klt", "none")
 

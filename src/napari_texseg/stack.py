@@ -10,9 +10,11 @@ from .data.boxes import sample_pixels
 from .data.image import ArrayLike, Image, as_image
 from .engine import overlap
 from .engine.job import Job, Output
-from .features import Features, MomentFeatures, PyramidFeatures
+from .errors import InputError
+from .features import Features, PyramidFeatures
 from .features.extractor import Extractor
 from .features.planes import Planes, stacked
+from .reduction.linear import Projection
 from .settings import Settings, as_settings
 
 
@@ -23,6 +25,7 @@ class Bands:
     extractor: Extractor
     geometry: Extractor
     result: str
+    projection: Projection | None = None  # from the features to the bands, where they differ
     gain: float | None = 1.0  # None checks the intensity scale, which the grey levels' own image needs not
 
     @property
@@ -95,7 +98,9 @@ def compute_features(
 
     settings: PyramidFeatures (the default), MomentFeatures, training Settings, or a preset's name.
     """
-    if isinstance(settings, PyramidFeatures | MomentFeatures):
+    if not isinstance(settings, Settings | str | None):
+        if not hasattr(settings, "extract"):
+            raise InputError(f"settings must be features, Settings or a preset's name, not {settings!r}.")
         return FeatureStack(as_image(image, axes), settings)
     settings = as_settings(settings)
     features = settings.moments or settings.pyramid(PyramidFeatures())

@@ -2,7 +2,6 @@
 
 from .moments import MomentFeatures
 from .pyramid import PyramidFeatures
-
-Features = PyramidFeatures | MomentFeatures
+from .source import Features
 
 __all__ = ["Features", "MomentFeatures", "PyramidFeatures"]

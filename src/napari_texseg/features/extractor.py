@@ -13,11 +13,10 @@ from ..data.missing import FILL_HALO
 from ..data.resampling import ResampledImage, Surroundings
 from ..errors import InputError, check_range
 from ..kernels.arithmetic import f32
-from . import Features, MomentFeatures, PyramidFeatures
+from . import Features
 from .intensity import Intensity
 from .planes import Feature, Planes, Triple
 
-MAX_FEATURES = 4096
 MAX_DOWNSAMPLE = 256.0
 _MAX_ENLARGEMENT = 4.5
 _MAX_DEFAULT_ASPECT, _MIN_DEFAULT_DEPTH = 2.0, 8
@@ -44,28 +43,14 @@ class Extractor:
         check_range("The number of channels", self.channels, 1, MAX_CHANNELS)
         for size in self.spacing:
             check_range("The pixel size", size, 1e-12, 1e12)
-        if isinstance(self.features, MomentFeatures):
-            check_range(
-                "The number of features", self.features.count(self.channels, self.aspect or inf), 1, MAX_FEATURES
-            )
+        self.features.check_size(self.channels, self.aspect or inf)
 
     @classmethod
     def fit(
         cls, features: Features, image: Image, blocks: Sequence[np.ndarray], downsample: float, volumetric: bool | None
     ) -> Self:
         """Learn the grey levels from blocks of an image, and the geometry from its calibration."""
-        stretch = centre = True
-        if isinstance(features, MomentFeatures):
-            stretch = features.rescale or (features.nonlinearity == "tanh" and image.dtype != np.uint8)
-            centre = features.mean != "none"
-        intensity = Intensity.fit(
-            blocks,
-            _channel_names(image),
-            colour=image.colour,
-            stretch=stretch,
-            centre=centre,
-            mixed=isinstance(features, PyramidFeatures),
-        )
+        intensity = Intensity.fit(blocks, _channel_names(image), image.colour, features.intensity_rule(image.dtype))
         (z, y, x), downsample = image.spacing, float(downsample)
         y, x = (size and size * downsample for size in (y, x))
         if not is_volumetric(image, downsample, volumetric):

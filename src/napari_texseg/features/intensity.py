@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -61,6 +61,12 @@ class IntensityRange:
         return other.low > self.high + 2 * span + gain_allowance or other.high < self.low - 6 * span
 
 
+class IntensityRule(NamedTuple):
+    stretch: bool = True  # the range to 255 levels
+    centre: bool = True
+    mix: bool = True  # the channels
+
+
 @dataclass(frozen=True)
 class Intensity:
     """(pixels - offset) * gain for each channel, and then a mixing of the channels.
@@ -81,16 +87,8 @@ class Intensity:
             raise InputError("The intensity settings do not fit the number of channels.")
 
     @classmethod
-    def fit(
-        cls,
-        blocks: Sequence[np.ndarray],
-        names: Sequence[str],
-        *,
-        colour: bool,
-        stretch: bool,
-        centre: bool,
-        mixed: bool,
-    ) -> Self:
+    def fit(cls, blocks: Sequence[np.ndarray], names: Sequence[str], colour: bool, rule: IntensityRule) -> Self:
+        stretch, centre, mixed = rule
         pixels = np.concatenate([_thinned(block, 20_000).reshape(len(block), -1) for block in blocks], axis=1)
         pixels = pixels[:, np.isfinite(pixels).all(axis=0)]
         if not pixels.size:

@@ -12,8 +12,10 @@ from ..errors import InputError, check_choice, check_range
 from ..kernels.filters import IDENTITY
 from . import cascade
 from .banks import BANKS
+from .intensity import IntensityRule
 from .planes import Feature, Planes, Triple
 
+MAX_FEATURES = 4096
 MAX_WINDOW = 255
 MAX_ORDER = 15
 MAX_BOX = 1023
@@ -74,16 +76,32 @@ class MomentFeatures:
         if self.bank == "hadamard" and self.window.bit_count() != 1:
             raise InputError(f"The Hadamard transform needs a window that is a power of two, not {self.window}.")
 
-    def count(self, channels: int, aspect: float) -> int:
-        return channels * len(self._orders(aspect))
+    @property
+    def textured(self) -> bool:
+        return True
+
+    @property
+    def region_smoothing(self) -> float:
+        return 0.0
+
+    def intensity_rule(self, dtype: np.dtype) -> IntensityRule:
+        stretch = self.rescale or (self.nonlinearity == "tanh" and dtype != np.uint8)
+        return IntensityRule(stretch, centre=self.mean != "none", mix=False)
+
+    def check_size(self, channels: int, aspect: float) -> None:
+        check_range("The number of features", channels * len(self._orders(aspect)), 1, MAX_FEATURES)
 
     def extract(self, tile: Planes) -> list[Planes]:
         return [self._averaged(self._rectified(moments)) for moments in self._moments(tile)]
 
     def averaging_window(self) -> np.ndarray:
-        """The 1-D weights that the average amounts to before the cascade, which set the MKLT's noise threshold."""
         cells = max(self.box // self.stride, 1)
         return np.full(cells, 1 / cells)
+
+    def mklt_levels(self) -> tuple[int, int]:
+        """Two that double the averaging window."""
+        variance = (len(self.averaging_window()) ** 2 - 1) / 12
+        return 0, int(np.clip(round(np.log2(max(variance, 1))) + 1, 2, cascade.MAX_LEVEL))
 
     def _depth(self, aspect: float) -> int:
         """The window along Z: as deep as it is wide, as far as the spacing and the bank allow."""

@@ -14,6 +14,7 @@ from ..kernels.filters import IDENTITY, gaussian
 from . import cascade, energies
 from .banks import orthonormal
 from .energies import INVARIANT, ORIENTED
+from .intensity import IntensityRule
 from .planes import Feature, Planes, Response, stacked
 
 MAX_LEVELS = 6
@@ -46,12 +47,26 @@ class PyramidFeatures:
         check_range("cascade", self.cascade, 0, cascade.MAX_LEVEL)
         check_choice("stride", self.stride, (1, 2, 4))
 
+    @property
+    def textured(self) -> bool:
+        return self.levels > 0
+
+    @property
+    def region_smoothing(self) -> float:
+        return 10.0
+
+    def intensity_rule(self, dtype: np.dtype) -> IntensityRule:
+        return IntensityRule()
+
+    def check_size(self, channels: int, aspect: float) -> None:
+        """Many channels get few features each, so there are never too many."""
+
     def extract(self, tile: Planes) -> list[Planes]:
         groups: list[Planes] = []
         for index, channel in enumerate(tile.features):
             image = tile.with_values(tile.values[index : index + 1], [channel])
             if index and len(tile.features) > MAX_TEXTURED_CHANNELS:
-                groups += self._band(image)[: None if self.levels else 1]
+                groups += self._band(image)
                 continue
             for level in range(max(self.levels, 1)):
                 groups += self._level(image, level, main=index == 0)
@@ -62,8 +77,11 @@ class PyramidFeatures:
         return groups
 
     def averaging_window(self) -> np.ndarray:
-        """The widest average in cells, which sets the MKLT's noise threshold."""
         return gaussian(WIDE * 2 ** (self.levels - 1) / self.stride)
+
+    def mklt_levels(self) -> tuple[int, int]:
+        """The octaves are smooth to different degrees; from here on they compete fairly."""
+        return 3, 5
 
     def _level(self, image: Planes, level: int, main: bool) -> Iterator[Planes]:
         size = 2**level
@@ -89,14 +107,13 @@ class PyramidFeatures:
         if image.aspect != inf:
             yield from _axial(image, near.step[2])
 
-    def _band(self, image: Planes) -> list[Planes]:
+    def _band(self, image: Planes) -> Iterator[Planes]:
         pooled = self._pooled(image, self.stride)
-        wide = pooled.with_values(pooled.values[-3:]).averaged(WIDE, 4)
-        return [
-            _named(pooled, copied(pooled.values[-1:]), image, ["mean"], Response.BRIGHTNESS),
-            _named(wide, wide.values[2:], image, ["mean, wide"], Response.BRIGHTNESS),
-            _named(wide, energies.compress(wide.values[:2]), image, (f"{name}, wide" for name in INVARIANT[-2:])),
-        ]
+        yield _named(pooled, copied(pooled.values[-1:]), image, ["mean"], Response.BRIGHTNESS)
+        if self.levels:
+            wide = pooled.with_values(pooled.values[-3:]).averaged(WIDE, 4)
+            yield _named(wide, wide.values[2:], image, ["mean, wide"], Response.BRIGHTNESS)
+            yield _named(wide, energies.compress(wide.values[:2]), image, (f"{name}, wide" for name in INVARIANT[-2:]))
 
     @staticmethod
     def _pooled(image: Planes, size: int) -> Planes:

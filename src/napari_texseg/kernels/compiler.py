@@ -38,7 +38,7 @@ class _KernelCache(FunctionCache):
     """numba watches only a kernel's own file, though the helpers that it inlines come from others."""
 
     def _index_key(self, *arguments: Any) -> Any:
-        return (*super()._index_key(*arguments), _SOURCE_DIGEST)  # type: ignore[misc]
+        return (*super()._index_key(*arguments), _SOURCE_DIGEST)
 
     def load_overload(self, *arguments: Any) -> Any:
         if (loaded := super().load_overload(*arguments)) is None:

@@ -18,13 +18,14 @@ from ..features.planes import projected
 from ..kernels.blas import single_threaded_blas
 from ..model import Model
 from ..reduction.linear import Projection
-from ..reduction.multiresolution import default_levels, noise_level, reduce_windows
+from ..reduction.multiresolution import default_levels, reduce_windows
+from ..reduction.noise import noise_level
 from ..settings import Settings, as_settings
-from ..stack import FeatureStack
+from ..stack import Bands, FeatureStack
 from .learner import Learner, guessed
 
 _SAMPLED_VALUES = 20_000_000
-_FEATURES, _SMOOTHING = PyramidFeatures(levels=2), 10.0
+_FEATURES = PyramidFeatures(levels=2)
 _MOST_COMPONENTS = 24
 
 
@@ -42,23 +43,18 @@ def cluster(
     """
     check_range("n_classes", n_classes, 2, MAX_CLASSES)
     settings = as_settings(settings)
-    source = image
-    if not isinstance(source, FeatureStack | Components):
-        features = settings.moments or settings.pyramid(_FEATURES)
-        source = FeatureStack(as_image(image, axes), features, settings.downsample, settings.volumetric)
-    extractor, refinement = (
-        source.extractor,
-        settings.refinement(_SMOOTHING if isinstance(source.extractor.features, PyramidFeatures) else 0.0),
-    )
+    features = settings.moments or settings.pyramid(_FEATURES)
+    geometry = settings.downsample, settings.volumetric
+    source = image if isinstance(image, Bands) else FeatureStack(as_image(image, axes), features, *geometry)
+    extractor = source.extractor
+    refinement = settings.refinement(extractor.features.region_smoothing)
     view = extractor.view(source.image)
     with single_threaded_blas():
         stacks = parallel(
             lambda box: window_features(extractor, view, box), spread_windows(extractor, view, _SAMPLED_VALUES)
         )
-        if isinstance(source, Components):
-            projection = source.projection
-        else:
-            projection = reduce_windows(stacks, extractor, "klt" if settings.reduction == "klt" else "mklt")
+        method = "klt" if settings.reduction == "klt" else "mklt"
+        projection = source.projection or reduce_windows(stacks, extractor, method)
         components = _components(
             stacks, projection.first(max(n_classes or 0, settings.components or _MOST_COMPONENTS)), refinement.smoothing
         )
@@ -71,7 +67,7 @@ def cluster(
             raise InputError(f"The image does not hold {count} different textures. Ask for fewer classes.")
         beliefs = np.split(np.eye(count, dtype=np.float32)[classes], np.cumsum([len(part) for part in components])[:-1])
         outputs = extractor.outputs
-        given = None if settings.reduction == "fisher" and not isinstance(source, Components) else kept
+        given = None if settings.reduction == "fisher" and source.projection is None else kept
         learner = Learner(settings, extractor, count, np.arange(len(outputs)), given)
         return Model(extractor, *learner.fit(guessed(stacks, beliefs)), refinement, named_classes(range(1, count + 1)))
 

@@ -7,7 +7,6 @@ from itertools import combinations
 import numpy as np
 
 from ..classify.report import Report
-from ..components import Components
 from ..data.classes import TextureClass, named_classes
 from ..data.image import ArrayLike, Image, aligned
 from ..engine import paint
@@ -22,7 +21,7 @@ from ..model import Model
 from ..reduction.linear import Projection
 from ..reduction.multiresolution import reduce_windows
 from ..settings import Settings
-from ..stack import FeatureStack
+from ..stack import Bands, FeatureStack
 from . import choice
 from .cache import FeatureCache
 from .learner import Learner, importance
@@ -39,7 +38,7 @@ class Training:
     labels: Sequence[ArrayLike]
     settings: Settings
     classes: Sequence[TextureClass] = ()  # names and colours, where known
-    source: FeatureStack | Components | None = None
+    source: Bands | None = None
     cache: FeatureCache = field(default_factory=FeatureCache)
 
     def run(self) -> Model:
@@ -49,7 +48,7 @@ class Training:
             validation = choice.choose_jitter(validation) if self.settings.adapt else validation
             training_set, smoothing = validation.training_set, self.settings.smoothing
             if smoothing is None:
-                smoothing = 0.0 if _is_plain(features) else choice.choose_smoothing(validation)
+                smoothing = choice.choose_smoothing(validation) if features.textured else 0.0
             model = self._model(training_set, validation.learner, features, smoothing)
             columns = validation.learner.columns
             shares = importance(
@@ -60,7 +59,7 @@ class Training:
 
     def draft(self, earlier: Model | None) -> Model:
         """A quick model with no validation. It repeats the choices of an earlier one, or takes the defaults."""
-        if earlier and _is_plain(earlier.extractor.features) and self.settings.levels is None:
+        if earlier and not earlier.extractor.features.textured and self.settings.levels is None:
             return self._without_texture().draft(earlier)
         with single_threaded_blas():
             training_set = self._training_set(
@@ -154,13 +153,11 @@ class Training:
         )
 
     def _learner(self, training_set: TrainingSet, jitter: bool = True) -> Learner:
-        features, settings, given = training_set.extractor.outputs, self.settings, None
-        if isinstance(self.source, Components):
-            given = self.source.projection
-        elif settings.reduction in ("mklt", "klt"):
-            given = reduce_windows(training_set.context, training_set.extractor, settings.reduction).first(
-                settings.components or len(training_set.ids) + 1
-            )
+        features, settings = training_set.extractor.outputs, self.settings
+        given = None if self.source is None else self.source.projection
+        if given is None and settings.reduction in ("mklt", "klt"):
+            given = reduce_windows(training_set.context, training_set.extractor, settings.reduction)
+            given = given.first(settings.components or len(training_set.ids) + 1)
         return Learner(settings, training_set.extractor, len(training_set.ids), np.arange(len(features)), given, jitter)
 
     def _model(self, training_set: TrainingSet, learner: Learner, features: Features, smoothing: float) -> Model:
@@ -170,10 +167,6 @@ class Training:
         known = {c.id: c for c in self.classes}
         classes = tuple(known.get(c.id, c) for c in named_classes(training_set.ids))
         return Model(replace(training_set.extractor, features=features), projection, network, refinement, classes)
-
-
-def _is_plain(features: Features) -> bool:
-    return isinstance(features, PyramidFeatures) and features.levels == 0
 
 
 def _check_same_scale(windows: Sequence[PaintedWindow], blocks: Sequence[np.ndarray]) -> None:
