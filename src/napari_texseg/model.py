@@ -5,23 +5,21 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from .classify.decision import winners
-from .classify.network import Network
 from .classify.refinement import Refinement
 from .classify.report import Report
+from .classify.stage import Stage
 from .data.classes import MAX_CLASSES, TextureClass
 from .data.image import ArrayLike, as_image
 from .engine import overlap
 from .engine.job import Job, Output
 from .errors import InputError, check_choice, check_range
 from .features.extractor import Extractor
-from .features.planes import Planes, projected
-from .io.formats import archive
-from .reduction.linear import Projection
+from .features.planes import Planes
 
 RESULTS = ("labels", "probabilities", "uncertainty")
 _LEAST_TRUST = 0.05
@@ -32,8 +30,7 @@ class Model:
     """Features, their linear reduction, an RBF network and a spatial refinement. Made by `train` or `cluster`."""
 
     extractor: Extractor
-    projection: Projection
-    network: Network
+    stage: Stage
     refinement: Refinement
     classes: tuple[TextureClass, ...]
     report: Report | None = None
@@ -41,9 +38,9 @@ class Model:
     def __post_init__(self) -> None:
         check_range("The number of classes", len(self.classes), 2, MAX_CLASSES)
         features = len(self.extractor.outputs)
-        if self.projection.matrix.shape != (features, self.network.centres.shape[1]):
-            raise InputError("The projection does not fit the features and the network.")
-        if len(self.network.bias) != len(self.classes) or list(self.class_ids) != sorted(set(self.class_ids)):
+        if len(self.stage.projection.mean) != features:
+            raise InputError("The projection does not fit the features.")
+        if len(self.stage.network.bias) != len(self.classes) or list(self.class_ids) != sorted(set(self.class_ids)):
             raise InputError("The classes do not fit the network.")
         if self.report:
             self.report.check(len(self.classes), features)
@@ -85,11 +82,15 @@ class Model:
         return overlap.result(self.job(as_image(image, axes), ["uncertainty"], **options), tile)
 
     def save(self, path: str | PathLike[str]) -> None:
-        archive.save(Path(path), "model", self)
+        from .io.formats import model_file
 
-    @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        return archive.load(Path(path), "model", cls)
+        model_file.save(self, Path(path))
+
+    @staticmethod
+    def load(path: str | PathLike[str]) -> "Model":
+        from .io.formats import model_file
+
+        return model_file.load(Path(path))
 
     def describe(self) -> str:
         """The classes, the input, the chosen settings and the held-out accuracy, in words."""
@@ -101,7 +102,7 @@ class Model:
             + (f"{size:.4g} µm pixels" if size else "no pixel size")
             + (", 3-D" if extractor.aspect else ""),
             f"Features: {_in_words(extractor.features)}",
-            f"Network: {self.projection.matrix.shape[1]} components, {len(self.network.centres)} centres",
+            f"Network: {self.stage.projection.matrix.shape[1]} components, {len(self.stage.network.centres)} centres",
             f"Refinement: {_in_words(self.refinement)}",
         ]
         return "\n".join(lines + (self.report.lines(self.classes, self.feature_names) if self.report else []))
@@ -116,8 +117,7 @@ class Model:
 
     def cells(self, groups: Sequence[Planes]) -> Planes:
         """The probability of each class and, last, the familiarity."""
-        components = projected(groups, self.projection.matrix, self.projection.offset, self.extractor.step)
-        return self.refinement(components.with_values(self.network.evaluate(components.values)), len(self.classes))
+        return self.refinement(self.stage.on_planes(groups, self.extractor.step), len(self.classes))
 
     def job(self, image: ArrayLike, results: Sequence[str], mask: ArrayLike = None, gain: float | None = None) -> Job:
         ids = np.array(self.class_ids, np.min_scalar_type(self.class_ids[-1]))

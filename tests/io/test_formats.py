@@ -1,6 +1,8 @@
 import io
 import json
 import zipfile
+from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from napari_texseg.training.strokes import ImageStrokes, Strokes
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 LOADERS = {"v1.texseg": ts.Model.load, "v1.strokes": Strokes.load}
+STORED_MODELS = sorted(FIXTURES.glob("format-*/*.texseg"))
 
 
 @pytest.mark.parametrize("settings", [None, "xiao", ts.Settings(downsample=2, relaxation=1)])
@@ -49,6 +52,47 @@ def test_files_of_format_1_open_with_their_result():
     saved = Strokes.load(FIXTURES / "v1.strokes")
     np.testing.assert_array_equal(saved.sheets[0].labels, strokes)
     assert (saved.classes, saved.settings) == (model.classes, ts.Settings(levels=3, smoothing=4))
+
+
+def test_every_released_format_has_its_ten_models():
+    assert Counter(path.parent.name for path in STORED_MODELS) == {"format-1": 10}
+
+
+@pytest.mark.parametrize("path", STORED_MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_stored_models_give_their_labels_before_and_after_saving(tmp_path, path):
+    expected, stored = np.load(path.with_suffix(".npz")), ts.Model.load(path)
+    facts = json.loads(expected["facts"].item())
+    image = ts.as_image(expected["image"], facts["axes"], facts["pixel_size"])
+    stored.save(tmp_path / "again")
+    for model in (stored, ts.Model.load(tmp_path / "again")):
+        np.testing.assert_allclose(255 * model.predict_proba(image), expected["probabilities"], atol=0.55)
+        second, first = np.sort(expected["probabilities"], axis=0)[-2:]
+        decided = first > second  # a tie may fall either way on another processor
+        np.testing.assert_array_equal(model.predict(image)[decided], expected["labels"][decided])
+        assert [asdict(c) for c in model.classes] == facts["classes"]
+        assert model.feature_names == facts["feature_names"]
+        assert (model.report and model.report.confusion.tolist()) == facts["confusion"]
+
+
+def test_stored_strokes_open_with_their_settings():
+    folder = FIXTURES / "format-1"
+    pinned, expected = Strokes.load(folder / "pinned.strokes"), np.load(folder / "strokes.npz")
+    assert [sheet.name for sheet in pinned.sheets] == ["plane", "stack é"]
+    for sheet, name in zip(pinned.sheets, ("plane", "stack"), strict=True):
+        np.testing.assert_array_equal(sheet.labels, expected[name])
+    assert [c.id for c in pinned.classes] == [1, 2, 3, 30_000, 60_000, 90_000]
+    assert (pinned.classes[1].name, pinned.classes[1].colour) == ("wide µ", "#5bd5f8")
+    network = ts.NetworkSettings("classic", 20, "lms", 1e-3)
+    assert pinned.settings == ts.Settings(None, 2, False, 2, "klt", 5, network, False, 3.0, 1, 2, 2.0, False)
+    for preset in ("default", "xiao"):
+        assert Strokes.load(folder / f"{preset}.strokes").settings == ts.PRESETS[preset]
+
+
+def test_a_model_whose_features_are_not_the_stored_ones_is_refused(tmp_path, model):
+    model.save(tmp_path / "m")
+    swapped = rewritten(tmp_path / "m", tmp_path / "n", lambda header, _: header["content"]["feature_names"].reverse())
+    with pytest.raises(ts.InputError, match="features"):
+        ts.Model.load(swapped)
 
 
 def rewritten(source, target, change):

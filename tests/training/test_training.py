@@ -117,7 +117,7 @@ def test_training_on_a_huge_image_reads_only_around_the_strokes(scene):
 def test_pinned_choices_hold(scene):
     model = ts.train(scene[0], scene[2], ts.Settings(levels=1, oriented=False, stride=2, smoothing=3, components=4))
     assert model.extractor.features == ts.PyramidFeatures(1, False, 2)
-    assert (model.refinement.smoothing, model.projection.matrix.shape[1]) == (3, 4)
+    assert (model.refinement.smoothing, model.stage.projection.matrix.shape[1]) == (3, 4)
 
 
 @pytest.mark.parametrize("settings", ["xiao", "unser", ts.Settings(reduction="klt"), ts.Settings(reduction="mklt")])
@@ -129,7 +129,7 @@ def test_the_papers_settings_segment(settings):
 def test_training_on_components(scene):
     components = ts.reduce_features(ts.compute_features(scene[0]), n_components=3)
     model = ts.train(scene[0], scene[2], features=components)
-    assert np.linalg.matrix_rank(np.hstack([model.projection.matrix, components.projection.matrix]), 1e-8) == 3
+    assert np.linalg.matrix_rank(np.hstack([model.stage.projection.matrix, components.projection.matrix]), 1e-8) == 3
     assert error(model.predict(scene[0]), scene[1]) < 0.06
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from ..classify.network import Network
 from ..classify.partition import partition, proposed_count
 from ..classify.refinement import Refinement
+from ..classify.stage import Stage
 from ..components import Components
 from ..data.classes import MAX_CLASSES, named_classes
 from ..data.image import ArrayLike, as_image
@@ -69,7 +70,7 @@ def cluster(
         outputs = extractor.outputs
         given = None if settings.reduction == "fisher" and source.projection is None else kept
         learner = Learner(settings, extractor, count, np.arange(len(outputs)), given)
-        return Model(extractor, *learner.fit(guessed(stacks, beliefs)), refinement, named_classes(range(1, count + 1)))
+        return Model(extractor, learner.fit(guessed(stacks, beliefs)), refinement, named_classes(range(1, count + 1)))
 
 
 def threshold_model(components: Components, index: int, threshold: float) -> Model:
@@ -81,7 +82,7 @@ def threshold_model(components: Components, index: int, threshold: float) -> Mod
         centres, np.full(2, 3 * gap), np.eye(2), np.zeros(2), normalised=True, sharpness=5.0, familiar=1e6
     )
     return Model(
-        components.extractor, projection, network, Refinement(), named_classes([1, 2], {1: "below", 2: "above"})
+        components.extractor, Stage(projection, network), Refinement(), named_classes([1, 2], {1: "below", 2: "above"})
     )
 
 

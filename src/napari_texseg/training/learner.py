@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from ..classify.fitting import fit_network
-from ..classify.network import Network
 from ..classify.refinement import Refinement
+from ..classify.stage import Stage
 from ..engine.parallel import parallel
 from ..engine.windows import WindowFeatures
 from ..features.extractor import Extractor
-from ..features.planes import Planes, projected
-from ..kernels.arithmetic import f32
+from ..features.planes import Planes
 from ..reduction import linear
 from ..reduction.linear import Projection
 from ..reduction.scatter import Scatter, merged, within
@@ -27,17 +25,8 @@ _PRIOR_POWER, _RAREST = 0.8, 0.01
 _GUESSES, _GUESS_WEIGHT, _GUESS_SHRINKAGE = 6000, 0.3, 0.1
 
 
-class Classifier(NamedTuple):
-    projection: Projection
-    network: Network
-
-    def on_samples(self, features: np.ndarray) -> np.ndarray:
-        """Probabilities, classes first."""
-        return self.network.evaluate(self.projection(features).T.astype(f32))[:-1]
-
-    def on_planes(self, planes: Planes) -> Planes:
-        components = projected([planes], self.projection.matrix, self.projection.offset, planes.step)
-        return planes.with_values(self.network.evaluate(components.values)[:-1])
+def probabilities(stage: Stage, planes: Planes) -> Planes:
+    return planes.with_values(stage.on_planes([planes], planes.step).values[:-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +40,7 @@ class Learner:
     given: Projection | None = None
     jitter: bool = True
 
-    def fit(self, samples: Samples, guesses: Samples | None = None) -> Classifier:
+    def fit(self, samples: Samples, guesses: Samples | None = None) -> Stage:
         features, classes, weights = (
             samples.features[:, self.columns].astype(float),
             samples.classes,
@@ -79,9 +68,9 @@ class Learner:
         size = len(self.extractor.outputs)
         mean, matrix = np.zeros(size), np.zeros((size, projection.matrix.shape[1]))
         mean[self.columns], matrix[self.columns] = projection.mean, projection.matrix
-        return Classifier(Projection(mean, matrix, projection.eigenvalues), network)
+        return Stage(Projection(mean, matrix, projection.eigenvalues), network)
 
-    def adapted(self, samples: Samples, context: Sequence[WindowFeatures], refinement: Refinement) -> Classifier:
+    def adapted(self, samples: Samples, context: Sequence[WindowFeatures], refinement: Refinement) -> Stage:
         """Fit, guess the classes of the context with the help of their neighbours, and fit to those guesses too.
 
         Strokes say little about how common a class is, so its share of the context becomes its prior.
@@ -94,7 +83,7 @@ class Learner:
         guesses = guessed(context, [belief * prior for belief in beliefs])
         classifier = self.fit(samples, guesses)
         prior = _prior(_beliefs(classifier, context, refinement))
-        return classifier._replace(network=replace(classifier.network, bias=np.log(prior)))
+        return replace(classifier, network=replace(classifier.network, bias=np.log(prior)))
 
     def _reduction(
         self,
@@ -134,8 +123,8 @@ def _balanced(samples: Samples) -> np.ndarray:
     return weights / weights.sum()
 
 
-def _beliefs(classifier: Classifier, context: Sequence[WindowFeatures], refinement: Refinement) -> list[np.ndarray]:
-    return parallel(lambda stack: stack.rows(refinement(classifier.on_planes(stack.planes)).values), context)
+def _beliefs(classifier: Stage, context: Sequence[WindowFeatures], refinement: Refinement) -> list[np.ndarray]:
+    return parallel(lambda stack: stack.rows(refinement(probabilities(classifier, stack.planes)).values), context)
 
 
 def _prior(beliefs: Sequence[np.ndarray]) -> np.ndarray:

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from ..classify.report import Report
+from ..classify.stage import Stage
 from ..data.classes import TextureClass, named_classes
 from ..data.image import ArrayLike, Image, aligned
 from ..engine import paint
@@ -52,7 +53,8 @@ class Training:
             model = self._model(training_set, validation.learner, features, smoothing)
             columns = validation.learner.columns
             shares = importance(
-                training_set.samples._replace(features=training_set.samples.features[:, columns]), model.projection
+                training_set.samples._replace(features=training_set.samples.features[:, columns]),
+                model.stage.projection,
             )
             confusion = validation.confusion(validation.refined(model.refinement))
             return replace(model, report=Report(confusion, shares, validation.learner.jitter and self.settings.adapt))
@@ -162,11 +164,14 @@ class Training:
 
     def _model(self, training_set: TrainingSet, learner: Learner, features: Features, smoothing: float) -> Model:
         refinement = self.settings.refinement(smoothing)
-        full, network = learner.adapted(training_set.samples, training_set.context, refinement)
+        stage = learner.adapted(training_set.samples, training_set.context, refinement)
+        full = stage.projection
         projection = Projection(full.mean[learner.columns], full.matrix[learner.columns], full.eigenvalues)
         known = {c.id: c for c in self.classes}
         classes = tuple(known.get(c.id, c) for c in named_classes(training_set.ids))
-        return Model(replace(training_set.extractor, features=features), projection, network, refinement, classes)
+        return Model(
+            replace(training_set.extractor, features=features), Stage(projection, stage.network), refinement, classes
+        )
 
 
 def _check_same_scale(windows: Sequence[PaintedWindow], blocks: Sequence[np.ndarray]) -> None:

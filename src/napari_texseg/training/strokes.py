@@ -9,10 +9,9 @@ from typing import Self
 import numpy as np
 
 from ..data.classes import TextureClass
-from ..data.image import ArrayLike
+from ..data.image import GRID, ArrayLike, Image
 from ..data.sparse_labels import PATCH_EDGE, SparseLabels
 from ..errors import InputError
-from ..io.formats import archive
 from ..settings import Settings
 
 
@@ -82,8 +81,16 @@ class Strokes:
     settings: Settings = field(default_factory=Settings)
 
     def save(self, path: str | PathLike[str]) -> None:
-        archive.save(Path(path), "strokes", self)
+        from ..io.formats import strokes_file
 
-    @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        return archive.load(Path(path), "strokes", cls)
+        strokes_file.save(self, Path(path))
+
+    @staticmethod
+    def load(path: str | PathLike[str]) -> "Strokes":
+        from ..io.formats import strokes_file
+
+        return strokes_file.load(Path(path))
+
+    def label_images(self) -> list[Image]:
+        """Each image's strokes, with the classes, as `train` takes them."""
+        return [Image((sheet.labels,), GRID[-len(sheet.shape) :], classes=self.classes) for sheet in self.sheets]

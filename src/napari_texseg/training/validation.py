@@ -5,10 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from ..classify.refinement import Refinement
+from ..classify.stage import Stage
 from ..engine.parallel import parallel
 from ..features.planes import Planes
 from .folds import NEVER
-from .learner import Classifier, Learner
+from .learner import Learner
+from .learner import probabilities as stage_probabilities
 from .training_set import TrainingSet
 
 _MOST_SAMPLES = 3000
@@ -24,7 +26,7 @@ class CrossValidation:
         for c in range(learner.count):
             rank[samples.classes == c] = np.arange(np.count_nonzero(samples.classes == c))
         quota = max(_MOST_SAMPLES // learner.count, 200)
-        self.classifiers: dict[int, Classifier] = {
+        self.classifiers: dict[int, Stage] = {
             fold: learner.fit(samples.take((folds != fold) & (rank < quota)))
             for fold in np.unique(folds)
             if fold != NEVER
@@ -37,14 +39,14 @@ class CrossValidation:
         held_out = np.full((len(samples.classes), self.learner.count), np.nan)
         for fold, classifier in self.classifiers.items():
             rows = self.training_set.folds == fold
-            held_out[rows] = classifier.on_samples(samples.features[rows]).T
+            held_out[rows] = classifier.on_samples(samples.features[rows])[:-1].T
         return held_out
 
     @cached_property
     def maps(self) -> list[dict[int, Planes]]:
         """For each stack of the context, what each fold's classifier makes of it."""
         return parallel(
-            lambda stack: {fold: c.on_planes(stack.planes) for fold, c in self.classifiers.items()},
+            lambda stack: {fold: stage_probabilities(c, stack.planes) for fold, c in self.classifiers.items()},
             self.training_set.context,
         )
 

@@ -2,7 +2,8 @@
 
 import json
 import zipfile
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from hashlib import sha256
 from io import BytesIO
 from math import isfinite, prod
@@ -14,28 +15,78 @@ import numpy as np
 from ...errors import InputError
 from ..atomic import replacing
 
-VERSION = 1
-MAX_BYTES = {"model": 256 * 2**20, "strokes": 2 * 2**30}
 _MAX_HEADER_BYTES = 16 * 2**20
 _HEADER = "header.json"
 
-Content = TypeVar("Content")
+Content = dict[str, Any]  # JSON values and numpy arrays
+Loaded = TypeVar("Loaded")
 
 
-def save(path: Path, kind: str, content: Any) -> None:
-    members = _members(kind, content)
-    _check_size(kind, sum(map(len, members.values())))
-    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        for name, data in members.items():
-            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)  # undated: equal content, equal file
+@dataclass(frozen=True)
+class FileFormat:
+    """migrations: the first turns the content of version 1 into that of version 2, and so on."""
+
+    kind: str
+    max_bytes: int
+    migrations: Sequence[Callable[[Content], Content]] = ()
+
+    @property
+    def version(self) -> int:
+        return len(self.migrations) + 1
+
+    def save(self, path: Path, content: Content) -> None:
+        members = _members({"format": f"texseg-{self.kind}", "version": self.version, "content": content})
+        self._check_size(sum(map(len, members.values())))
+        with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+            for name, data in members.items():
+                archive.writestr(
+                    zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED
+                )  # undated, so equal for equal content
+
+    def load(self, path: Path, build: Callable[[Content], Loaded]) -> Loaded:
+        """What `build` makes of the content, once that is in the current version."""
+        if not path.is_file():
+            raise InputError(f"There is no {self.kind} file at {path}.")
+        try:
+            with zipfile.ZipFile(path) as archive:
+                self._check_size(sum(member.file_size for member in archive.infolist()))
+                header = self._header(archive)
+                content = _with_arrays(header["content"], archive, set(archive.namelist()))
+            for migrate in self.migrations[header["version"] - 1 :]:
+                content = migrate(content)
+            return build(content)
+        except InputError as error:
+            raise InputError(f"Cannot load {path}: {error}") from error
+        except Exception as error:  # zip, zlib, JSON, numpy and pydantic each have their own
+            cause = error.errors()[0]["msg"] if hasattr(error, "errors") else error
+            raise InputError(
+                f"{path} is damaged or not a texseg {self.kind} file ({cause}). Restore or make it again."
+            ) from error
+
+    def _check_size(self, size: int) -> None:
+        if size > self.max_bytes:
+            raise InputError(f"The contents are past the limit of {self.max_bytes // 2**20} MB for a {self.kind} file.")
+
+    def _header(self, archive: zipfile.ZipFile) -> Content:
+        if archive.getinfo(_HEADER).file_size > _MAX_HEADER_BYTES:
+            raise ValueError("the header is too long")
+        header = json.loads(archive.read(_HEADER))
+        if header["format"] != f"texseg-{self.kind}":
+            raise InputError(f"it is a {header['format']} file, not a {self.kind} file.")
+        if header["version"] > self.version:
+            raise InputError(f"a newer napari-texseg wrote it (format {header['version']}). Upgrade to open it.")
+        if header["version"] < 1:
+            raise ValueError("formats count from 1")
+        return header
 
 
-def fingerprint(content: Any) -> str:
-    return sha256(b"".join(_members("", content).values())).hexdigest()
+def fingerprint(instance: Any) -> str:
+    """A digest of all the fields of a dataclass."""
+    return sha256(b"".join(_members(asdict(instance)).values())).hexdigest()
 
 
-def _members(kind: str, content: Any) -> dict[str, bytes]:
-    """Encode a dataclass. Its arrays become members of the zip, named in the header as {"$array": member}."""
+def _members(document: Content) -> dict[str, bytes]:
+    """Arrays become members of the zip, named in the header as {"$array": member}."""
     members: dict[str, bytes] = {}
 
     def store(value: np.ndarray | np.generic) -> Any:
@@ -46,45 +97,8 @@ def _members(kind: str, content: Any) -> dict[str, bytes]:
         members[name] = buffer.getvalue()
         return {"$array": name}
 
-    document = {"format": f"texseg-{kind}", "version": VERSION, "content": asdict(content)}
     members[_HEADER] = json.dumps(document, default=store, indent=1, allow_nan=False).encode()
     return members
-
-
-def load(path: Path, kind: str, content: type[Content]) -> Content:
-    from pydantic import ConfigDict, TypeAdapter, ValidationError
-
-    if not path.is_file():
-        raise InputError(f"There is no {kind} file at {path}.")
-    try:
-        with zipfile.ZipFile(path) as archive:
-            _check_size(kind, sum(member.file_size for member in archive.infolist()))
-            fields = _with_arrays(_content(archive, kind), archive, set(archive.namelist()))
-        config = ConfigDict(arbitrary_types_allowed=True, extra="forbid", allow_inf_nan=False)
-        return TypeAdapter(tuple[content], config=config).validate_python([fields])[0]  # type: ignore[valid-type]
-    except InputError as error:
-        raise InputError(f"Cannot load {path}: {error}") from error
-    except Exception as error:  # zip, zlib, JSON and numpy each have their own
-        cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
-        raise InputError(
-            f"{path} is damaged or not a texseg {kind} file ({cause}). Restore or make it again."
-        ) from error
-
-
-def _check_size(kind: str, size: int) -> None:
-    if size > MAX_BYTES[kind]:
-        raise InputError(f"The contents are past the limit of {MAX_BYTES[kind] // 2**20} MB for a {kind} file.")
-
-
-def _content(archive: zipfile.ZipFile, kind: str) -> Any:
-    if archive.getinfo(_HEADER).file_size > _MAX_HEADER_BYTES:
-        raise ValueError("the header is too long")
-    document = json.loads(archive.read(_HEADER))
-    if document["format"] != f"texseg-{kind}":
-        raise InputError(f"it is a {document['format']} file, not a {kind} file.")
-    if document["version"] > VERSION:
-        raise InputError(f"a newer napari-texseg wrote it (format {document['version']}). Upgrade to open it.")
-    return document["content"]
 
 
 def _with_arrays(value: Any, archive: zipfile.ZipFile, unread: set[str]) -> Any:

@@ -1,0 +1,44 @@
+"""The parts that both file formats share.
+
+A record is the schema of one JSON object. It is read off a runtime object's attributes, and `build` makes that
+object again. To change a record is to change the format, which takes a migration.
+"""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from ...data.classes import TextureClass
+from ...features import MomentFeatures
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True, from_attributes=True, defer_build=True
+    )
+
+
+class ClassRecord(Record):
+    id: int
+    name: str
+    colour: str
+
+    def build(self) -> TextureClass:
+        return TextureClass(**dict(self))
+
+
+class MomentsRecord(Record):
+    kind: Literal["moments"]
+    bank: str
+    window: int
+    order: int
+    mean: str
+    nonlinearity: str
+    slope: float
+    box: int
+    cascade: int
+    rescale: bool
+    stride: int
+
+    def build(self) -> MomentFeatures:
+        return MomentFeatures(**dict(self))
