@@ -12,6 +12,7 @@ from scenes import matched_error
 
 import napari_texseg as ts
 from napari_texseg.cli import main
+from napari_texseg.data.classes import named_classes
 from napari_texseg.training.strokes import ImageStrokes, Strokes
 
 
@@ -116,3 +117,18 @@ def test_demo():
     printed = texseg("demo --no-viewer -o d")
     assert float(printed.split("truth: ")[1].split("%")[0]) < 4
     assert Image.open("d/demo-overlay.png").size == (512, 512)
+
+
+def test_train_refuses_strokes_files_that_disagree_on_a_class(tmp_path, scene):
+    tifffile.imwrite(image := tmp_path / "image.tif", scene[0])
+    for file, name in {"a": "grain", "b": "pore", "unnamed": ""}.items():
+        Strokes((ImageStrokes.of(scene[2], path=image),), named_classes([1], {1: name})).save(
+            tmp_path / f"{file}.strokes"
+        )
+
+    def train(*files):
+        words = [word for file in files for word in ("-l", str(tmp_path / f"{file}.strokes"))]
+        return CliRunner().invoke(main, ["train", *words, "-o", str(tmp_path / "m")]).output
+
+    assert "both 'grain' and 'pore'" in train("a", "b")
+    assert "grain (1)" in train("unnamed", "a")

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import click
 
-from ..data.classes import renamed
-from ..data.image import Image
+from .. import training
 from ..errors import InputError
 from ..io.readers.labels import open_labels
 from ..io.writers.targets import check_targets
 from ..model import Model
 from ..settings import Settings
-from ..training import Training, clustering
+from ..training import clustering
 from ..training.strokes import Strokes
 from . import options
 from .options import PATH, Reading
@@ -37,19 +36,17 @@ def train(
 ) -> None:
     """Train a model on painted labels, where 0 is not painted."""
     saved = {path: Strokes.load(path) for path in labels if path.suffix.lower() == ".strokes"}
-    files = dict(zip(rest := [p for p in labels if p not in saved], open_labels(rest), strict=True))
-    painted = [
-        one for path in labels for one in ([s.labels for s in saved[path].sheets] if path in saved else [files[path]])
-    ]
+    others = [path for path in labels if path not in saved]
+    files = dict(zip(others, open_labels(others), strict=True))
+    painted = [one for path in labels for one in (saved[path].label_images() if path in saved else [files[path]])]
     if not images and not files:
         images = [sheet.find_image(path) for path in labels for sheet in saved[path].sheets]
     if len(images) != len(painted) or not images:
         raise InputError(f"There are {len(images)} image(s) for {len(painted)} set(s) of labels. Give an -i for each.")
     check_targets([output], [*images, *labels], overwrite)
-    described: list[Strokes | Image] = [*saved.values(), *files.values()]
-    classes = renamed((c for source in described for c in source.classes), _class_names(names))
     settings = settle(*[strokes.settings for strokes in saved.values()][:1])
-    _save(Training([reading.image(path) for path in images], painted, settings, classes).run(), output)
+    opened = [reading.image(path) for path in images]
+    _save(training.train(opened, painted, settings, class_names=_class_names(names)), output)
 
 
 @click.command()

@@ -28,6 +28,10 @@ class TextureClass:
             raise InputError(f"A colour is written like #e69f00, not {self.colour!r}.")
 
     @property
+    def named(self) -> bool:
+        return self.name != f"class {self.id}"
+
+    @property
     def rgb(self) -> tuple[int, ...]:
         return tuple(bytes.fromhex(self.colour[1:]))
 
@@ -39,6 +43,19 @@ def named_classes(
         TextureClass(i, (names or {}).get(i) or f"class {i}", (colours or {}).get(i) or PALETTE[(i - 1) % len(PALETTE)])
         for i in map(int, ids)
     )
+
+
+def merged_classes(classes: Iterable[TextureClass]) -> tuple[TextureClass, ...]:
+    """One class for each id. A class that was never named yields to one that was."""
+    merged: dict[int, TextureClass] = {}
+    for c in sorted(classes, key=lambda c: not c.named):
+        first = merged.setdefault(c.id, c)
+        if c.named and c.name != first.name:
+            raise InputError(
+                f"The label files give one id to different classes: {c.id} is both {first.name!r} and {c.name!r}. "
+                "Number and name the classes alike in all; open colour-coded files together, with open_labels([...])."
+            )
+    return tuple(merged.values())
 
 
 def renamed(classes: Iterable[TextureClass], names: Mapping[int, str]) -> tuple[TextureClass, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ..components import Components
-from ..data.classes import renamed
+from ..data.classes import merged_classes, renamed
 from ..data.image import ArrayLike, Image, as_image
 from ..errors import InputError
 from ..model import Model
@@ -33,8 +33,6 @@ def train(
     images, strokes = (image, labels) if many else ([image], [labels])
     if not isinstance(images, list | tuple) or len(images) != len(strokes) or not images:
         raise InputError("Give one image and its labels, or two lists of the same length.")
-    known = [c for one in strokes if isinstance(one, Image) for c in one.classes]
-    if len({c.id for c in known}) < len({(c.id, c.name) for c in known}):
-        raise InputError("The label files give one id to different classes. Open them together: open_labels([...]).")
+    known = merged_classes(c for one in strokes if isinstance(one, Image) for c in one.classes)
     classes = renamed(known, class_names or {})
     return Training([as_image(one, axes) for one in images], strokes, as_settings(settings), classes, features).run()
