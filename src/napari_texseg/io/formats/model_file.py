@@ -38,7 +38,7 @@ class PyramidRecord(Record):
     cascade: int
 
     def build(self) -> PyramidFeatures:
-        return PyramidFeatures(**dict(self))
+        return PyramidFeatures(**vars(self))
 
 
 class IntensityRangeRecord(Record):
@@ -56,7 +56,7 @@ class IntensityRecord(Record):
     levels: IntensityRangeRecord
 
     def build(self) -> Intensity:
-        return Intensity(self.offset, self.gain, self.mixing, self.names, IntensityRange(**dict(self.levels)))
+        return Intensity(self.offset, self.gain, self.mixing, self.names, IntensityRange(**vars(self.levels)))
 
 
 class ExtractorRecord(Record):
@@ -91,7 +91,7 @@ class StageRecord(Record):
     network: NetworkRecord
 
     def build(self) -> Stage:
-        return Stage(Projection(**dict(self.projection)), Network(**dict(self.network)))
+        return Stage(Projection(**vars(self.projection)), Network(**vars(self.network)))
 
 
 class RefinementRecord(Record):
@@ -118,9 +118,9 @@ class ModelRecord(Record):
         model = Model(
             extractor=self.extractor.build(),
             stage=self.stage.build(),
-            refinement=Refinement(**dict(self.refinement)),
+            refinement=Refinement(**vars(self.refinement)),
             classes=tuple(c.build() for c in self.classes),
-            report=Report(**dict(self.report)) if self.report else None,
+            report=Report(**vars(self.report)) if self.report else None,
         )
         if self.feature_names not in (None, model.feature_names):
             raise InputError("its features are not those that its settings give. Restore it, or train it again.")

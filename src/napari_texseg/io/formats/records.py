@@ -24,7 +24,7 @@ class ClassRecord(Record):
     colour: str
 
     def build(self) -> TextureClass:
-        return TextureClass(**dict(self))
+        return TextureClass(**vars(self))
 
 
 class MomentsRecord(Record):
@@ -41,4 +41,4 @@ class MomentsRecord(Record):
     stride: int
 
     def build(self) -> MomentFeatures:
-        return MomentFeatures(**dict(self))
+        return MomentFeatures(**vars(self))

@@ -52,8 +52,8 @@ class SettingsRecord(Record):
     volumetric: bool | None
 
     def build(self) -> Settings:
-        parts = {"moments": self.moments and self.moments.build(), "network": NetworkSettings(**dict(self.network))}
-        return Settings(**dict(self) | parts)
+        moments, network = self.moments and self.moments.build(), NetworkSettings(**vars(self.network))
+        return Settings(**vars(self) | {"moments": moments, "network": network})
 
 
 class StrokesRecord(Record):
@@ -62,5 +62,5 @@ class StrokesRecord(Record):
     settings: SettingsRecord
 
     def build(self) -> Strokes:
-        sheets = tuple(ImageStrokes(**dict(sheet)) for sheet in self.sheets)
+        sheets = tuple(ImageStrokes(**vars(sheet)) for sheet in self.sheets)
         return Strokes(sheets, tuple(c.build() for c in self.classes), self.settings.build())
