@@ -9,8 +9,6 @@ from typing import Any, TypeVar
 import dask.config
 import dask.system
 
-from ..kernels.buffers import POOL, Pool
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 # Once this event is set, work that goes through `parallel` ends with CancelledError before its next item.
@@ -25,10 +23,8 @@ def parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[
     """Map on threads. When this returns or raises, no item is being worked on any more."""
     results: list[Any] = [None] * len(items)
     pending, stop, ended = iter(range(len(items))), STOP.get(), Event()
-    buffers = POOL.get() or Pool()
 
     def work() -> None:
-        POOL.set(buffers)
         for index in pending:
             if ended.is_set():
                 return
@@ -38,7 +34,7 @@ def parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[
 
     threads = min(workers(), len(items))
     if threads < 2:
-        copy_context().run(work)
+        work()
         return results
     with ThreadPoolExecutor(threads, "texseg") as pool:
         try:

@@ -2,6 +2,13 @@
 
 A loop over plain floats vectorises too, but its running sums live in memory. Sums of lanes stay in registers.
 Indices count from the start of a C-contiguous array, and `count` is how many values are left from there.
+In plain numpy, with n = clip(count, 0, 16):
+
+    zeros()                             np.zeros(16, np.float32)
+    add_scaled(total, weight, values)   total + weight * values
+    load(array, index, count)           np.pad(array.flat[index : index + n], (0, 16 - n))
+    store(array, index, count, values)  array.flat[index : index + n] = values[:n]
+    prefetch(array, index)              nothing
 """
 
 from typing import Any

@@ -1,6 +1,7 @@
 """The schema of a strokes file."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -52,8 +53,11 @@ class SettingsRecord(Record):
     volumetric: bool | None
 
     def build(self) -> Settings:
-        moments, network = self.moments and self.moments.build(), NetworkSettings(**vars(self.network))
-        return Settings(**vars(self) | {"moments": moments, "network": network})
+        fields: dict[str, Any] = vars(self) | {
+            "moments": self.moments and self.moments.build(),
+            "network": NetworkSettings(**vars(self.network)),
+        }
+        return Settings(**fields)
 
 
 class StrokesRecord(Record):
