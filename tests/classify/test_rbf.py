@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 from scipy import special
-from skimage.filters import threshold_otsu
 
 from napari_texseg.classify.fitting import NetworkSettings, fit_network, lms
 from napari_texseg.classify.network import Network
-from napari_texseg.classify.partition import threshold
+from napari_texseg.classify.partition import partition
 
 RANDOM = np.random.default_rng(0)
 POINTS = RANDOM.uniform(-1, 1, (600, 2))
@@ -57,6 +56,6 @@ def test_classic_units_are_cluster_means_with_their_spreads():
         assert width**2 == pytest.approx(np.mean(np.sum((POINTS[owners == unit] - centre) ** 2, axis=1)))
 
 
-def test_threshold_is_otsus():
-    values = np.r_[RANDOM.normal(0, 1, 4000), RANDOM.normal(4, 1, 2000)]
-    assert threshold(values) == pytest.approx(threshold_otsu(values), abs=0.05)
+def test_one_component_is_split_between_its_two_modes():
+    values = np.r_[RANDOM.normal(0, 1, 4000), RANDOM.normal(6, 1, 2000)]
+    assert np.mean(partition(values[:, None], 2) != (np.arange(6000) >= 4000)) < 0.005

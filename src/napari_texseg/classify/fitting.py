@@ -12,6 +12,7 @@ MAX_CENTRES = 1024
 _RIDGE = 8e-4
 _SHARPNESS = 5.0
 _LMS_DOUBLINGS = 30
+_ROUGHLY = 0.005  # centres within a class need not settle
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,9 @@ def fit_network(
     normalised = settings.units == "normalised"
     if normalised:
         groups = [samples[classes == c][:1000] for c in np.unique(classes)]
-        centres = np.concatenate([k_means(group, max(total // count, 1), rounds=5) for group in groups])
+        centres = np.concatenate([k_means(g, _first_distinct(g, max(total // count, 1)), _ROUGHLY) for g in groups])
     else:
-        centres = k_means(samples, total, rounds=300)
+        centres = k_means(samples, _first_distinct(samples, total))
     distances = squared_distances(samples, centres)
     nearest, owner, shares = distances.min(axis=1), distances.argmin(axis=1), weights / weights.sum()
     # Where centres sit on their only samples, the gaps between them set the scale instead.
@@ -80,20 +81,15 @@ def lms(gram: np.ndarray, target: np.ndarray, rate: float, doublings: int = _LMS
     return weights
 
 
-def k_means(samples: np.ndarray, count: int, rounds: int) -> np.ndarray:
-    """Centres, starting from the first samples, until no sample changes its cluster or the rounds run out."""
-    from scipy.cluster.vq import vq
+def k_means(samples: np.ndarray, seeds: np.ndarray, tolerance: float = 0.0) -> np.ndarray:
+    """Centres, once a round lowers the mean distance by no more than this share of the samples' spread."""
+    from scipy.cluster.vq import kmeans
 
-    distinct = np.sort(np.unique(samples[: 20 * count], axis=0, return_index=True)[1])
-    centres, before = samples[distinct[:count]].astype(float), None
-    for _ in range(rounds):
-        owners = vq(samples, centres, check_finite=False)[0]
-        if before is not None and np.array_equal(owners, before):
-            break
-        members, before = owners == np.arange(len(centres))[:, None], owners
-        used = members.any(axis=1)  # an empty cluster keeps its centre
-        centres[used] = members[used] @ samples / members[used].sum(axis=1, keepdims=True)
-    return centres
+    return kmeans(samples, seeds, thresh=tolerance * np.sqrt(samples.var(axis=0).sum()), check_finite=False)[0]
+
+
+def _first_distinct(samples: np.ndarray, count: int) -> np.ndarray:
+    return samples[np.sort(np.unique(samples[: 20 * count], axis=0, return_index=True)[1])[:count]]
 
 
 def squared_distances(samples: np.ndarray, centres: np.ndarray) -> np.ndarray:

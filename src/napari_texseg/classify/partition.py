@@ -8,11 +8,9 @@ _SAMPLES, _STARTS, _MOST_PROPOSED = 4000, 8, 16
 
 
 def threshold(values: np.ndarray) -> float:
-    """The cut in the histogram that leaves the most variance between its two sides (Otsu)."""
-    counts, edges = np.histogram(values, 256)
-    below, mass = np.cumsum(counts)[:-1], np.cumsum(counts * (edges[:-1] + edges[1:]) / 2)
-    between = (mass[-1] * below / len(values) - mass[:-1]) ** 2 / np.maximum(below * (len(values) - below), 1)
-    return float(np.mean(edges[1:-1][between == between.max()]))
+    from skimage.filters import threshold_otsu
+
+    return float(threshold_otsu(values))
 
 
 def partition(samples: np.ndarray, count: int) -> np.ndarray:
@@ -45,7 +43,7 @@ def _few(samples: np.ndarray) -> np.ndarray:
 
 def _best_centres(samples: np.ndarray, count: int) -> np.ndarray:
     random = np.random.default_rng(0)
-    found = [k_means(np.r_[_seeds(samples, count, random), samples], count, rounds=15) for _ in range(_STARTS)]
+    found = [k_means(samples, _seeds(samples, count, random)) for _ in range(_STARTS)]
     return min(found, key=lambda centres: np.sum(squared_distances(samples, centres).min(axis=1)))
 
 

@@ -64,12 +64,8 @@ class Training:
         if earlier and not earlier.extractor.features.textured and self.settings.levels is None:
             return self._without_texture().draft(earlier)
         with single_threaded_blas():
-            training_set = self._training_set(
-                earlier.extractor.features.stride if earlier else self.settings.stride or 4, earlier
-            )
-            training_set = replace(
-                training_set, context=training_set.context[:_DRAFT_WINDOWS], frames=training_set.frames[:_DRAFT_WINDOWS]
-            )
+            stride = earlier.extractor.features.stride if earlier else self.settings.stride or 4
+            training_set = self._training_set(stride, earlier, _DRAFT_WINDOWS)
             learner = self._learner(
                 training_set, jitter=earlier.report.jittered if earlier and earlier.report else True
             )
@@ -122,7 +118,7 @@ class Training:
             return self._textured(self._training_set(stride // 2))
         return features, validation
 
-    def _training_set(self, stride: int, earlier: Model | None = None) -> TrainingSet:
+    def _training_set(self, stride: int, earlier: Model | None = None, context: int = paint.MAX_WINDOWS) -> TrainingSet:
         options = self._candidates(stride)
         widest = PyramidFeatures(max(o.levels for o in options), any(o.oriented for o in options), stride)
         geometry = self.settings.downsample, self.settings.volumetric
@@ -135,7 +131,7 @@ class Training:
             extractor = replace(earlier.extractor, features=stack.geometry.features)
         else:
             extractor = self._extractor(stack.geometry, windows)
-        return gather(extractor, paint.capped(windows, ids), ids, self.cache)
+        return gather(extractor, paint.capped(windows, ids), ids, self.cache, context)
 
     def _windows(self, geometry: Extractor) -> list[PaintedWindow]:
         windows = []

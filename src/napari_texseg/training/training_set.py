@@ -68,13 +68,13 @@ class TrainingSet:
 
 
 def gather(
-    extractor: Extractor, windows: Sequence[PaintedWindow], ids: Sequence[int], cache: FeatureCache
+    extractor: Extractor, windows: Sequence[PaintedWindow], ids: Sequence[int], cache: FeatureCache, most_context: int
 ) -> TrainingSet:
     per_class = max(_MOST_SAMPLES // len(ids), _LEAST_PER_CLASS)
     holders = Counter(i for window in windows for i in window.ids)
     cells = sum(prod(shape_of(w.box)) / prod(w.view.scale) for w in windows) / len(windows) / prod(extractor.step)
     budget = min(_CONTEXT_CELLS, _CONTEXT_VALUES / len(extractor.outputs))
-    in_context = steady_sample(windows, max(int(budget / cells), 2))
+    in_context = steady_sample(windows, min(max(int(budget / cells), 2), most_context))
 
     def visit(index: int) -> tuple[Samples, WindowFeatures | None]:
         window = windows[index]
