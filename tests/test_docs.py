@@ -1,5 +1,6 @@
 """Every example runs. A block marked `sh` is one that needs other machines, or installs."""
 
+import inspect
 import re
 import shlex
 import subprocess
@@ -43,6 +44,14 @@ def test_example_runs(name, printed, tmp_path):
         printed
         in subprocess.run([sys.executable, script], cwd=tmp_path, check=True, capture_output=True, text=True).stdout
     )
+
+
+@pytest.mark.parametrize("name", [name for name in ts.__all__ if inspect.isfunction(getattr(ts, name))])
+def test_help_describes_every_parameter(name):
+    function = getattr(ts, name)
+    section = inspect.getdoc(function).split("Parameters\n----------\n")[1].split("\n\n")[0]
+    described = [one for names in re.findall(r"^(\w.*?) : ", section, re.MULTILINE) for one in names.split(", ")]
+    assert described == list(inspect.signature(function).parameters)
 
 
 def test_links_lead_somewhere_and_every_public_name_is_documented():

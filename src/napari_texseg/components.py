@@ -34,12 +34,21 @@ BANDS = MomentFeatures("none", mean="global", nonlinearity="none", box=1, rescal
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Components(Bands):
-    """A fitted reduction, and its components on one image. Made by `reduce_features`.
+    """A fitted reduction, and its components on one image. Made by `reduce_features`; index it by number or name.
 
-    eigenvalues: all of them, falling. For the MKLT each is the share of energy that survives the smoothing.
-    variances: each component's.
-    eta, beta: each component's share of the energy and, given labels, its between- over within-class variance.
-    feature_eta, feature_beta: the same for each feature.
+    Attributes
+    ----------
+    names : list of str
+    data : numpy or dask array
+        float32, components first.
+    eigenvalues : ndarray
+        All of them, falling. For the MKLT each is the share of energy that survives the smoothing.
+    variances, eta : ndarray
+        Each component's variance, and its share of the total.
+    beta : ndarray or None
+        Given labels, each component's between- over within-class variance.
+    feature_eta, feature_beta : ndarray
+        The same for each feature.
     """
 
     image: Image
@@ -78,7 +87,20 @@ class Components(Bands):
         return self.extractor
 
     def apply(self, image: ArrayLike, *, axes: str | None = None, gain: float | None = None) -> Self:
-        """The same features and reduction, on another image."""
+        """Give another image the same features and reduction.
+
+        Parameters
+        ----------
+        image : array or Image
+        axes : str, optional
+            A letter for each dimension of an array, such as "CYX"; see `as_image`.
+        gain : float, optional
+            The image's values are this many times the training image's, such as 257 for 16 bits after 8.
+
+        Returns
+        -------
+        Components
+        """
         bands = isinstance(image, FeatureStack) or getattr(self.extractor.features, "bank", None) == "none"
         other = as_stack(image, axes).image if bands else as_image(image, axes)
         self.extractor.view(other)
@@ -105,12 +127,32 @@ def reduce_features(
     levels: Sequence[int] | None = None,
     axes: str | None = None,
 ) -> Components:
-    """Fit a linear reduction, on a spread sample of tiles if the image is huge. Lazy input gives lazy components.
+    """Fit a linear reduction, on a spread sample of tiles if the image is huge.
 
-    stack: from `compute_features`, or any multiband image. Without `axes`, bands come first, or last for colour.
-    method: "mklt", "klt", or "fisher", which needs `labels`. With labels, every method reports β.
-    n_components: how many to keep; by default all, or for Fisher one less than the classes.
-    levels: the levels of the Gaussian cascade that the MKLT compares; more than two iterate it.
+    Parameters
+    ----------
+    stack : FeatureStack, array or Image
+        Features, or any multiband image.
+    method : {"mklt", "klt", "fisher"}
+        Fisher's discriminants need `labels`.
+    labels : array or Image, optional
+        With labels, every method reports the separability β.
+    n_components : int, optional
+        How many to keep; by default all, or for Fisher one less than the classes.
+    levels : sequence of int, optional
+        The levels of the Gaussian cascade that the MKLT compares; more than two iterate it.
+    axes : str, optional
+        The axes of an array. By default bands come first, or last for colour.
+
+    Returns
+    -------
+    Components
+        Lazy for lazy input.
+
+    References
+    ----------
+    M. Unser and M. Eden, "A multi-resolution feature reduction technique for image segmentation with multiple
+    components".
     """
     check_choice("method", method, METHODS)
     check_range("n_components", n_components, 1, 2**16)

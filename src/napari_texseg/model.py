@@ -27,7 +27,17 @@ _LEAST_TRUST = 0.05
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """Features, their linear reduction, an RBF network and a spatial refinement. Made by `train` or `cluster`."""
+    """Features, their reduction, RBF networks and a spatial refinement. Made by `train`, `cluster` or `Model.load`.
+
+    Attributes
+    ----------
+    classes : tuple
+        Each has an `id`, a `name` and a `colour`.
+    class_ids : tuple of int
+    feature_names : list of str
+    report : Report or None
+        How it does on held-out strokes, and which features matter. None for a clustered model.
+    """
 
     extractor: Extractor
     stage: Stage
@@ -61,33 +71,61 @@ class Model:
         gain: float | None = None,
         tile: int | None = None,
     ) -> ArrayLike:
-        """The painted id of every pixel: numpy for a numpy image, lazy dask for dask, zarr or an opened file.
+        """Give every pixel the painted id of its likeliest class.
 
-        mask: work only where it is not 0. Outside it, and at NaN or infinite pixels, the label is 0.
-        gain: the image's values are this many times the training image's, such as 257 for 16 bits after 8.
-        tile: the edge of a tile in pixels. It changes speed and memory, never the result.
+        Parameters
+        ----------
+        image : array or Image
+        axes : str, optional
+            A letter for each dimension of an array, such as "CYX"; see `as_image`.
+        mask : array or Image, optional
+            Work only where it is not 0. It has the labels' shape, or that of one plane.
+        gain : float, optional
+            The image's values are this many times the training image's, such as 257 for 16 bits after 8.
+        tile : int, optional
+            The edge of a tile in pixels. It changes speed and memory, never the result.
+
+        Returns
+        -------
+        numpy or dask array
+            The image's shape less its channels; lazy for dask, zarr or an opened file. Outside the mask, and at NaN or
+            infinite pixels, the label is 0.
         """
         return overlap.result(self.job(as_image(image, axes), ["labels"], mask, gain), tile)
 
     def predict_proba(
         self, image: ArrayLike, *, axes: str | None = None, tile: int | None = None, **options: Any
     ) -> ArrayLike:
-        """float32 probabilities, classes first. Takes the options of `predict`."""
+        """Give the probability of each class. The parameters are those of `predict`.
+
+        Returns
+        -------
+        numpy or dask array
+            float32, classes first.
+        """
         return overlap.result(self.job(as_image(image, axes), ["probabilities"], **options), tile)
 
     def predict_uncertainty(
         self, image: ArrayLike, *, axes: str | None = None, tile: int | None = None, **options: Any
     ) -> ArrayLike:
-        """From 0, sure of one class, to 1, all equally likely. Takes the options of `predict`."""
+        """Give each pixel's uncertainty. The parameters are those of `predict`.
+
+        Returns
+        -------
+        numpy or dask array
+            float32 from 0, sure of one class, to 1, all equally likely.
+        """
         return overlap.result(self.job(as_image(image, axes), ["uncertainty"], **options), tile)
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write the model to a file, by custom with the suffix .texseg."""
         from .io.formats import model_file
 
         model_file.save(self, Path(path))
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Model":
+        """Open a model that this or any earlier release saved. Nothing in the file is run."""
         from .io.formats import model_file
 
         return model_file.load(Path(path))

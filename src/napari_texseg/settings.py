@@ -16,15 +16,29 @@ REDUCTIONS = ("fisher", "mklt", "klt", "none")
 
 @dataclass(frozen=True)
 class Settings:
-    """What is None is chosen from the data.
+    """Everything that can be set about training. What is None is chosen from the data.
 
-    moments: one filter bank, as in the papers, in place of the default pyramid.
-    levels, oriented, stride: pin the default pyramid; see PyramidFeatures.
-    reduction, components: the linear reduction before the network, and how many components it keeps.
-    adapt: also learn from the unpainted pixels around the strokes, and from jittered contrast and brightness.
-    smoothing, borders, relaxation: see Refinement.
-    downsample: work at a resolution this many times coarser than the image's.
-    volumetric: use 3-D moments on a stack. By default, if the planes lie at most two pixels apart.
+    Parameters
+    ----------
+    moments : MomentFeatures, optional
+        One filter bank, as in the papers, in place of the default pyramid.
+    levels, oriented, stride : optional
+        Pin the default pyramid; see `PyramidFeatures`.
+    reduction : {"fisher", "mklt", "klt", "none"}
+        The linear reduction before the network.
+    components : int, optional
+        How many components it keeps.
+    network : NetworkSettings
+    adapt : bool
+        Also learn from the unpainted pixels around the strokes, and from jittered contrast and brightness.
+    smoothing : float, optional
+        The sigma, in pixels, of an average of the probabilities.
+    borders, relaxation : int
+        Octaves of coarse-to-fine refinement, and rounds in which neighbours vote.
+    downsample : float
+        Work at a resolution this many times coarser than the image's.
+    volumetric : bool, optional
+        Use 3-D moments on a stack. By default, if the planes lie at most two pixels apart.
     """
 
     moments: MomentFeatures | None = None

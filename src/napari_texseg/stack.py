@@ -62,7 +62,14 @@ class Bands:
 
 
 class FeatureStack(Bands):
-    """The features of an image. Made by `compute_features`."""
+    """The features of an image. Made by `compute_features`; index it by number or by name.
+
+    Attributes
+    ----------
+    names : list of str
+    data : numpy or dask array
+        float32, features first. It is computed on first use, and is lazy for a lazy image.
+    """
 
     result = "features"
 
@@ -94,9 +101,20 @@ class FeatureStack(Bands):
 def compute_features(
     image: ArrayLike, settings: Features | Settings | str | None = None, *, axes: str | None = None
 ) -> FeatureStack:
-    """The texture features of every pixel, lazy for a lazy image.
+    """Compute the texture features of every pixel.
 
-    settings: PyramidFeatures (the default), MomentFeatures, training Settings, or a preset's name.
+    Parameters
+    ----------
+    image : array or Image
+    settings : PyramidFeatures, MomentFeatures, Settings or str, optional
+        The features, or settings or a preset that name them. By default `PyramidFeatures()`.
+    axes : str, optional
+        A letter for each dimension of an array, such as "CYX"; see `as_image`.
+
+    Returns
+    -------
+    FeatureStack
+        Lazy for a lazy image.
     """
     if not isinstance(settings, Settings | str | None):
         if not hasattr(settings, "extract"):

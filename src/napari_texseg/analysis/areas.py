@@ -25,8 +25,15 @@ _MOST_LABELS = 1024
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """rows: one for each position, time point and class. Pixels labelled 0 are not counted.
-    confusion[i, j]: pixels of ids[i] in the reference that the segmentation gives ids[j]; None with no reference.
+    """Areas and fractions and, given a reference, scores. Made by `measure`.
+
+    Attributes
+    ----------
+    rows : list of dict
+        One for each position, time point and class. Pixels labelled 0 are not counted.
+    ids : tuple of int
+    confusion : ndarray or None
+        At [i, j], the pixels of ids[i] in the reference that the segmentation gives ids[j].
     """
 
     rows: list[Row]
@@ -40,9 +47,11 @@ class Measurement:
 
     @property
     def iou(self) -> dict[int, float] | None:
+        """Intersection over union for each class id."""
         return None if self.confusion is None else dict(zip(self.ids, _scores(self.confusion)[1].tolist(), strict=True))
 
     def to_csv(self, path: str | PathLike[str]) -> None:
+        """Write the rows as a table that spreadsheets open."""
         write_csv(Path(path), self.rows)
 
 
@@ -54,7 +63,24 @@ def measure(
     pixel_size: Mapping[str, float] | None = None,
     class_names: Mapping[int, str] | None = None,
 ) -> Measurement:
-    """Count a segmentation tile by tile. An opened file brings its own axes, pixel size and class names."""
+    """Count a segmentation's classes, tile by tile.
+
+    Parameters
+    ----------
+    segmentation : array or Image
+        An opened file brings its own axes, pixel size and class names.
+    reference : array or Image, optional
+        True labels to score it against; 0 is unknown.
+    axes : str, optional
+        The axes of an array, such as "TYX". Three are ZYX by default.
+    pixel_size : mapping of str to float, optional
+        In µm, such as ``{"Y": 0.5, "X": 0.5}``.
+    class_names : mapping of int to str, optional
+
+    Returns
+    -------
+    Measurement
+    """
     if axes is None and not isinstance(segmentation, Image) and len(getattr(segmentation, "shape", ())) == 3:
         axes = "ZYX"
     image = as_image(segmentation, axes, pixel_size)

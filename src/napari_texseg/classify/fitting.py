@@ -17,10 +17,19 @@ _ROUGHLY = 0.005  # centres within a class need not settle
 
 @dataclass(frozen=True)
 class NetworkSettings:
-    """units: "normalised" places centres within each class, shares one width and normalises the answers.
-        "classic" is Xiao et al.: centres from all samples alike, and a width for each unit.
-    centres: how many; by default 48, or 5 a class if that is more.
-    solver: "direct" solves the least squares at once; "lms" descends to it with `learning_rate`.
+    """How the RBF network is built.
+
+    Parameters
+    ----------
+    units : {"normalised", "classic"}
+        "normalised" places centres within each class, shares one width and normalises the answers. "classic" is
+        Xiao et al.: centres from all samples alike, and a width for each unit.
+    centres : int, optional
+        By default 48, or 5 a class if that is more.
+    solver : {"direct", "lms"}
+        Solve the least squares at once, or descend to the solution.
+    learning_rate : float
+        For "lms".
     """
 
     units: str = "normalised"

@@ -25,9 +25,18 @@ MAX_CHANNELS = 512
 class Image:
     """Pixels and what is known about them. Make one with `as_image` or `open_image`.
 
-    axes: a letter for each dimension, from P (position), T, Z, Y, X, C (channels) and S (colour samples, of which
+    Attributes
+    ----------
+    axes : str
+        A letter for each dimension, from P (position), T, Z, Y, X, C (channels) and S (colour samples, of which
         alpha is ignored). "_" is a dimension of length 1 that means nothing.
-    pixel_size: in µm, for those of Z, Y and X that are calibrated.
+    pixel_size : mapping of str to float
+        In µm, for those of Z, Y and X that are calibrated.
+    channel_names : tuple of str
+    scenes : int
+        How many series its file holds.
+    data : dask array
+        The finest level.
     """
 
     arrays: tuple[ArrayLike, ...]  # finest level first
@@ -185,9 +194,21 @@ def arranged(array: ArrayLike, axes: str, wanted: str) -> ArrayLike:
 
 
 def as_image(data: ArrayLike, axes: str | None = None, pixel_size: Mapping[str, float] | None = None) -> Image:
-    """Name the axes of an array, or of a pyramid given as a list of arrays, and give its pixel size in µm.
+    """Name the axes of an array, and give its pixel size.
 
-    Without `axes`, 2-D is YX, a last axis of 3 or 4 is colour, and any other 3-D array is a stack of planes.
+    Parameters
+    ----------
+    data : array or Image, or a list of arrays
+        A list is a pyramid, finest level first.
+    axes : str, optional
+        A letter for each dimension, from P (position), T, Z, Y, X, C (channels) and S (colour samples). By default
+        2-D is YX, a last axis of 3 or 4 is colour, and any other 3-D array is a stack of planes.
+    pixel_size : mapping of str to float, optional
+        In µm, such as ``{"Y": 0.5, "X": 0.5}``.
+
+    Returns
+    -------
+    Image
     """
     if isinstance(data, Image):
         if axes is None and pixel_size is None:

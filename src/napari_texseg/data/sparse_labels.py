@@ -14,7 +14,17 @@ Index = tuple[slice, ...]
 
 
 class SparseLabels:
-    """A label array that stores only the patches with paint on them. Index it with one slice for each axis."""
+    """A label array of any size that stores only the patches with paint on them.
+
+    Parameters
+    ----------
+    shape : sequence of int
+
+    Examples
+    --------
+    >>> strokes = SparseLabels((100_000, 100_000))
+    >>> strokes[500:505, 200:300] = 1  # one slice for each axis
+    """
 
     dtype = np.dtype(np.uint32)
 

@@ -33,14 +33,24 @@ MEANS = ("local", "global", "none")
 class MomentFeatures:
     """Local moments, or a local linear transform, of every channel.
 
-    bank: a key of BANKS, or "none" for the channels themselves.
-    window, order: the masks' width, and their highest order (p + q for moments, each of p and q for transforms).
-    mean: what is subtracted before the nonlinearity: each moment's mean over the window, the image's, or nothing.
-    nonlinearity, slope: "tanh" is |tanh(slope * moment)|; "none" leaves the moment images themselves.
-    box, cascade: the width of a box average, then the level of the Gaussian cascade (two levels an octave).
-    rescale: stretch the training image's range to 255 grey levels first. If False the values are taken as they
-        are, except that "tanh", whose slope presumes 8 bits, still stretches other types.
-    stride: pool into cells of 1, 2 or 4 pixels before the cascade, and interpolate between them.
+    Parameters
+    ----------
+    bank : {"orthonormal", "legendre", "geometric", "hadamard", "sine", "cosine", "none"}
+        The family of masks; "none" gives the channels themselves.
+    window, order : int
+        The masks' width, and their highest order (p + q for moments, each of p and q for transforms).
+    mean : {"local", "global", "none"}
+        What is subtracted before the nonlinearity: each moment's mean over the window, the image's, or nothing.
+    nonlinearity : {"tanh", "abs", "square", "none"}
+        "tanh" is ``abs(tanh(slope * moment))``; "none" leaves the moment images themselves.
+    slope : float
+    box, cascade : int
+        The width of a box average, then the level of the Gaussian cascade (two levels an octave).
+    rescale : bool
+        Stretch the training image's range to 255 grey levels first. If False the values are taken as they are,
+        except that "tanh", whose slope presumes 8 bits, still stretches other types.
+    stride : {1, 2, 4}
+        Pool this many pixels before the cascade, and interpolate.
     """
 
     bank: str = "orthonormal"

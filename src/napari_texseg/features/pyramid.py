@@ -29,11 +29,18 @@ _SHAPES = np.array([[1, 1, 1], [-1, -1, -1], [0, 0, 0], [0, 1, -1]])
 
 @dataclass(frozen=True)
 class PyramidFeatures:
-    """Texture energies at `levels` octaves, on cells of `stride` pixels.
+    """Energies of the 3 x 3 Legendre moments on every octave of a pyramid.
 
-    With no levels there are no energies, only each cell's brightness and curvature.
-    oriented: also tell textures apart by their direction. Without it a turned texture looks the same.
-    cascade: a level of the Gaussian cascade that smooths the cells further.
+    Parameters
+    ----------
+    levels : int
+        How many octaves. With 0 there are no energies, only brightness and curvature.
+    oriented : bool
+        Also tell textures apart by their direction. Without it a turned texture looks the same.
+    stride : {1, 2, 4}
+        Features are computed this many pixels apart, and interpolated.
+    cascade : int
+        A level of the Gaussian cascade that smooths them further.
     """
 
     levels: int = 3

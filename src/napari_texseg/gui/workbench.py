@@ -38,9 +38,15 @@ _POLL_MILLISECONDS = 10
 
 
 class Workbench:
-    """Wherever an image layer is asked for, a list of layers stands for the channels of one image.
+    """All that the widgets do, for scripts.
 
-    Lazy layers fill in as `poll` is called. In a real viewer a timer does that; without one, call `wait`.
+    Wherever an image layer is asked for, a list of layers stands for the channels of one image. Lazy layers fill in
+    as `poll` is called. In a real viewer a timer does that; without one, call `wait`.
+
+    Parameters
+    ----------
+    viewer : napari.Viewer or napari.components.ViewerModel
+        The latter needs no Qt.
     """
 
     def __init__(self, viewer: Any) -> None:
@@ -96,7 +102,21 @@ class Workbench:
         settings: Settings | str | None = None,
         class_names: Mapping[int, str] | None = None,
     ) -> Model:
-        """Train on one pair, or on two lists. Given a feature or component layer, the model uses what that shows."""
+        """Train a model on painted layers.
+
+        Parameters
+        ----------
+        image_layer : napari Image layer, or a list with one for each labels layer
+            Given a feature or component layer, the model uses what that shows.
+        labels_layer : napari Labels layer, or a list of them
+        settings : Settings or str, optional
+            Settings, or the name of a preset ("xiao", "unser").
+        class_names : mapping of int to str, optional
+
+        Returns
+        -------
+        Model
+        """
         single = isinstance(labels_layer, Layer)
         pairs = [(image_layer, labels_layer)] if single else list(zip(image_layer, labels_layer, strict=True))
         model = self.sources.training(pairs, as_settings(settings), FeatureCache())().run()
@@ -107,6 +127,7 @@ class Workbench:
         return named_classes(ids, names, colours.of_layer(labels_layer, ids))
 
     def cluster(self, layer: Layers, n_classes: int | None = None, settings: Settings | str | None = None) -> Model:
+        """Make a model with no strokes; see `napari_texseg.cluster`."""
         return self.clustering(layer, n_classes, settings)()
 
     def clustering(
@@ -116,7 +137,18 @@ class Workbench:
         return partial(clustering.cluster, self.sources.image(layer) if bands is None else bands, n_classes, settings)
 
     def segment(self, image_layer: Layers, model: Model, kind: str = "labels") -> Layer:
-        """Show the model's "labels", "probabilities" or "uncertainty". An image's earlier layer is updated in place."""
+        """Show a model's result. An image's earlier layer is updated in place.
+
+        Parameters
+        ----------
+        image_layer : napari Image layer, or a list of its channels
+        model : Model
+        kind : {"labels", "probabilities", "uncertainty"}
+
+        Returns
+        -------
+        napari layer
+        """
         return self.segmentation(image_layer, kind)(model)()
 
     def segmentation(self, image_layer: Layers, kind: str) -> Callable[[Model], Callable[[], Layer]]:
@@ -127,6 +159,7 @@ class Workbench:
         )
 
     def measure(self, image_layer: Layers, model: Model) -> Measurement:
+        """Count the model's classes in the whole image; see `napari_texseg.measure`."""
         image = self.sources.image(image_layer)
         pages = TileCache(model.job(image, ["labels"], gain=self.sources.gain(image_layer)))
         labels = as_arrays(lambda: pages)[0]
@@ -146,7 +179,16 @@ class Workbench:
         class_names: Mapping[int, str] | None = None,
         settings: Settings | str | None = None,
     ) -> None:
-        """`pairs` are (image layer, labels layer)."""
+        """Write strokes, with their classes and settings, to a .strokes file.
+
+        Parameters
+        ----------
+        path : str or path
+        pairs : list of (image layer, labels layer)
+        class_names : mapping of int to str, optional
+        settings : Settings or str, optional
+            Settings, or the name of a preset ("xiao", "unser").
+        """
         firsts = [self.sources.originals(image)[0] for image, _ in pairs]
         sheets = tuple(
             ImageStrokes.of(self.sources.strokes(*pair)(), first.name, path_of(first))

@@ -25,9 +25,28 @@ def train(
 ) -> Model:
     """Learn the painted classes. The same input always gives the same model.
 
-    image, labels: one of each, or two lists. Labels have the image's shape less its channels; 0 is not painted.
-    settings: Settings, or the name of a preset ("xiao", "unser"). By default all is chosen from the data.
-    features: train on these features or components in place of the settings' own.
+    Parameters
+    ----------
+    image : array or Image, or a list of them
+    labels : array, SparseLabels or Image, or a list with one for each image
+        The image's shape less its channels; 0 is not painted.
+    settings : Settings or str, optional
+        Settings, or the name of a preset ("xiao", "unser").
+    axes : str, optional
+        A letter for each dimension of an array, such as "CYX"; see `as_image`.
+    class_names : mapping of int to str, optional
+        A name for each painted id.
+    features : FeatureStack or Components, optional
+        Train on these in place of the settings' own features.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> sample = napari_texseg.samples.textures()
+    >>> labels = train(sample.image, sample.strokes).predict(sample.image)
     """
     many = isinstance(labels, list | tuple)
     images, strokes = (image, labels) if many else ([image], [labels])

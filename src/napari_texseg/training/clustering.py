@@ -37,10 +37,24 @@ def cluster(
     *,
     axes: str | None = None,
 ) -> Model:
-    """Find `n_classes` textures, numbered from 1; without it, as many as stand out.
+    """Find textures with no labels.
 
     The first MKLT components are split by a histogram threshold for two classes, or by k-means for more.
-    Given features or components in place of an image, it works on those.
+
+    Parameters
+    ----------
+    image : array, Image, FeatureStack or Components
+    n_classes : int, optional
+        How many textures there are; by default, as many as stand out.
+    settings : Settings or str, optional
+        Settings, or the name of a preset ("xiao", "unser").
+    axes : str, optional
+        A letter for each dimension of an array, such as "CYX"; see `as_image`.
+
+    Returns
+    -------
+    Model
+        Its classes are numbered from 1.
     """
     check_range("n_classes", n_classes, 2, MAX_CLASSES)
     settings = as_settings(settings)

@@ -26,7 +26,21 @@ READERS = {
 
 
 def open_image(path: Location, *, scene: int = 0, level: int = 0) -> Image:
-    """Open a file lazily, with its axes, pixel size and pyramid. `level` drops the levels finer than it."""
+    """Open a file lazily, with its axes, pixel size and pyramid.
+
+    Parameters
+    ----------
+    path : str or path
+        TIFF, OME-TIFF, SVS, Zarr, PNG or JPEG; with the extra "vendor" also ND2, CZI, LIF or MRC.
+    scene : int
+        Which series of the file, from 0.
+    level : int
+        Drop the pyramid levels that are finer than this one.
+
+    Returns
+    -------
+    Image
+    """
     path = Path(path).expanduser().absolute()
     if not path.exists():
         raise InputError(f"There is no file at {path}.")

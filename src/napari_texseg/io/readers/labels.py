@@ -21,7 +21,18 @@ _MOST_COLOURS = 64
 def open_labels(path: Location | Sequence[Location], *, scene: int = 0, level: int = 0) -> Any:
     """Open a label image lazily. In a colour-coded one, black and transparent pixels are not painted.
 
-    A list of paths gives a list of images, in which a colour has the same id throughout.
+    Parameters
+    ----------
+    path : str or path, or a list of them
+    scene : int
+        Which series of the file, from 0.
+    level : int
+        Drop the pyramid levels that are finer than this one.
+
+    Returns
+    -------
+    Image, or a list of them
+        Within a list, a colour has the same id throughout.
     """
     if isinstance(path, str | PathLike):
         return _opened(open_image(path, scene=scene, level=level))

@@ -46,8 +46,31 @@ def segment(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> None:
-    """Write labels to `output` (.ome.tif, .ome.zarr or .png) and, from the same pass, whatever else is given a path.
+    """Segment an image of any size into files, in one pass.
 
+    Parameters
+    ----------
+    model : Model
+    image : array, Image, str or path
+    output : str or path
+        For the labels: .ome.tif, .ome.zarr or .png.
+    probabilities, uncertainty : str or path, optional
+        Also write these, to .ome.tif or .ome.zarr.
+    overlay : str or path, optional
+        Also write a .png picture of the labels over the image.
+    axes : str, optional
+        A letter for each dimension of an array, such as "CYX"; see `as_image`.
+    mask : array or Image, optional
+        Work only where it is not 0. It has the labels' shape, or that of one plane.
+    gain : float, optional
+        The image's values are this many times the training image's, such as 257 for 16 bits after 8.
+    overwrite : bool
+        Replace outputs that exist. An input is never replaced.
+    progress : callable, optional
+        Called with the pixels done and the pixels in all. It may raise to cancel.
+
+    Notes
+    -----
     With an active dask.distributed client, its workers read the image and write the result. Nothing appears
     at a path until it is whole; a large or Zarr export that was interrupted resumes when it is run again.
     """
@@ -63,7 +86,18 @@ def segment(
 
 
 def export(bands: Bands, output: Location, *, overwrite: bool = False, progress: Progress | None = None) -> None:
-    """Write a feature stack or components to .ome.tif or .ome.zarr, in the way of `segment`."""
+    """Write features or components to a file, in the way of `segment`.
+
+    Parameters
+    ----------
+    bands : FeatureStack or Components
+    output : str or path
+        Ending in .ome.tif or .ome.zarr.
+    overwrite : bool
+        Replace outputs that exist. An input is never replaced.
+    progress : callable, optional
+        Called with the pixels done and the pixels in all. It may raise to cancel.
+    """
     check_targets([Path(output)], [bands.image], overwrite)
     _write(bands.job(), {bands.result: Path(output).absolute()}, None, progress, [])
 
