@@ -2,6 +2,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from scenes import error, matched_error, stripes
+from scipy import ndimage
 
 import napari_texseg as ts
 from napari_texseg.training.clustering import threshold_model
@@ -18,6 +19,15 @@ def noisy_bands(count, seed=0):
     )
 
 
+def best_separability(bands, level):
+    """Fisher's β in plain numpy. The first two levels of the cascade are each one binomial of five taps."""
+    for axis in (1, 2) * level:
+        bands = ndimage.correlate1d(bands, np.array([1, 4, 6, 4, 1]) / 16, axis)
+    first, second = bands[:, TRUTH == 1], bands[:, TRUTH == 2]
+    gap = (first.mean(axis=1) - second.mean(axis=1)) / 2
+    return gap @ np.linalg.solve((np.cov(first) + np.cov(second)) / 2, gap)
+
+
 @pytest.mark.parametrize(("count", "levels"), [(5, (0, 1)), (100, (0, 2)), (4, (2, 3))])
 def test_eigenvalues_obey_equation_9(count, levels):
     found = ts.reduce_features(noisy_bands(count), levels=levels, labels=TRUTH)
@@ -25,7 +35,7 @@ def test_eigenvalues_obey_equation_9(count, levels):
     assert found.eigenvalues[0] == pytest.approx((beta + found.alpha) / (beta + 1), abs=0.01)
     assert np.median(found.eigenvalues[1:]) == pytest.approx(found.alpha, rel=0.05)
     assert found.n_significant == 1
-    assert beta == pytest.approx(1, rel=0.05) or levels[0]
+    assert beta == pytest.approx(best_separability(noisy_bands(count), levels[0]), rel=0.02)
 
 
 def test_a_half_octave_halves_the_energy_of_noise():

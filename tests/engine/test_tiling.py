@@ -89,7 +89,8 @@ def test_tiles_outside_a_mask_are_not_read(model, scene):
     source, mask = Recorded(scene[0], (4096, 4096)), np.zeros((4096, 4096), bool)
     mask[50:150, 20:280] = True
     job = model.job(source, ["labels"], mask, gain=1)
-    (inside,), (outside,) = (job((slice(0, 1),) * 3 + (slice(at, at + 512),) * 2) for at in (0, 2048))
-    assert not outside.any()
-    assert source.pixels_read < 1024**2
+    (outside,) = job((slice(0, 1),) * 3 + (slice(2048, 2560),) * 2)
+    assert (outside.any(), source.pixels_read) == (False, 0)
+    (inside,) = job((slice(0, 1),) * 3 + (slice(0, 512),) * 2)
+    assert source.pixels_read >= 512**2
     np.testing.assert_array_equal(inside[0, 0, 0] > 0, mask[:512, :512])

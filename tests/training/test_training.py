@@ -68,25 +68,27 @@ def test_32_classes():
     assert error(ts.train(image, truth * ((abs(y - x) < 3) & (abs(x - 32) < 24))).predict(image), truth) < 0.12
 
 
-def test_thin_lines_get_a_fine_grid():
+@pytest.mark.parametrize(
+    "settings", [None, pytest.param(ts.Settings(levels=3), marks=pytest.mark.xfail)]
+)  # the second rules out brightness alone
+def test_thin_lines_are_kept(settings):
     y, x = np.indices((256, 256))
     truth = 1 + ((x + np.round(6 * np.sin(y / 20)).astype(int)) % 23 < 2)
     image = as_uint8(0.4 * grain(truth.shape, 0.7) + 2 * (truth - 1.5))
     strokes = np.where((y % 64 < 30) & (x < 128) & (truth == 2), 2, 0)
     strokes[(y % 64 == 40) & (x < 128) & (truth == 1)] = 1
-    model = ts.train(image, strokes)
-    assert model.extractor.features.stride < 4
-    assert ts.measure(model.predict(image), truth).iou[2] > 0.8
+    assert ts.measure(ts.train(image, strokes, settings).predict(image), truth).iou[2] > 0.8
 
 
-def test_small_unpainted_objects_survive_smoothing():
+@pytest.mark.parametrize("settings", [None, pytest.param(ts.Settings(levels=1), marks=pytest.mark.xfail)])
+def test_small_unpainted_objects_survive_smoothing(settings):
     truth = np.ones((256, 256), np.uint8)
     truth[20:110, 20:110] = 2
     truth[140:][np.all(np.indices((116, 256)) % 38 < 12, axis=0)] = 2
     strokes = np.zeros_like(truth)
     strokes[40:90:20, 30:100], strokes[40:90:20, 140:240] = 2, 1
     image = as_uint8(0.3 * grain(truth.shape, 0.7) + 2 * (truth - 1.5))
-    assert np.mean(ts.train(image, strokes).predict(image)[140:][truth[140:] == 2] == 2) > 0.6
+    assert np.mean(ts.train(image, strokes, settings).predict(image)[140:][truth[140:] == 2] == 2) > 0.6
 
 
 def test_a_class_of_one_pixel_and_two_classes_on_one_texture(scene):
