@@ -12,7 +12,7 @@ from .engine.windows import spread_windows, window_features
 from .errors import InputError, check_choice, check_range
 from .features import MomentFeatures
 from .features.extractor import Extractor
-from .features.planes import Planes, projected
+from .features.planes import FeatureMaps, Planes, projected
 from .kernels.blas import single_threaded_blas
 from .reduction import linear
 from .reduction.linear import Projection
@@ -114,8 +114,8 @@ class Components(Bands):
             parallel(lambda box: self.projection(window_features(self.extractor, view, box).rows()[::3]), boxes)
         )
 
-    def cells(self, groups: Sequence[Planes]) -> Planes:
-        return projected(groups, self.projection.matrix, self.projection.offset, self.extractor.step)
+    def cells(self, maps: FeatureMaps) -> Planes:
+        return projected(maps.groups, self.projection.matrix, self.projection.offset, self.extractor.step)
 
 
 def reduce_features(

@@ -9,17 +9,20 @@ from typing import Any
 
 import numpy as np
 
+from .classify import stages
 from .classify.decision import winners
+from .classify.network import softmax
 from .classify.refinement import Refinement
 from .classify.report import Report
-from .classify.stage import Stage
+from .classify.stages import Stages
 from .data.classes import MAX_CLASSES, TextureClass
 from .data.image import ArrayLike, as_image
 from .engine import overlap
 from .engine.job import Job, Output
 from .errors import InputError, check_choice, check_range
 from .features.extractor import Extractor
-from .features.planes import Planes
+from .features.planes import FeatureMaps, Planes
+from .kernels.buffers import empty
 
 RESULTS = ("labels", "probabilities", "uncertainty")
 _LEAST_TRUST = 0.05
@@ -40,20 +43,19 @@ class Model:
     """
 
     extractor: Extractor
-    stage: Stage
+    stages: Stages
     refinement: Refinement
     classes: tuple[TextureClass, ...]
     report: Report | None = None
 
     def __post_init__(self) -> None:
         check_range("The number of classes", len(self.classes), 2, MAX_CLASSES)
-        features = len(self.extractor.outputs)
-        if len(self.stage.projection.mean) != features:
-            raise InputError("The projection does not fit the features.")
-        if len(self.stage.network.bias) != len(self.classes) or list(self.class_ids) != sorted(set(self.class_ids)):
-            raise InputError("The classes do not fit the network.")
+        if any(len(stage.network.bias) != len(self.classes) for stage in self.stages):
+            raise InputError("The classes do not fit the networks.")
+        if list(self.class_ids) != sorted(set(self.class_ids)):
+            raise InputError("The classes must have rising ids.")
         if self.report:
-            self.report.check(len(self.classes), features)
+            self.report.check(len(self.classes), len(self.extractor.outputs))
 
     def __repr__(self) -> str:
         return f"Model({', '.join(c.name for c in self.classes)}; {self.extractor.features})"
@@ -140,7 +142,8 @@ class Model:
             + (f"{size:.4g} µm pixels" if size else "no pixel size")
             + (", 3-D" if extractor.aspect else ""),
             f"Features: {_in_words(extractor.features)}",
-            f"Network: {self.stage.projection.matrix.shape[1]} components, {len(self.stage.network.centres)} centres",
+            f"Networks: {self.stages[0].projection.matrix.shape[1]} components; centres: "
+            + ", ".join(f"{len(stage.network.centres)} for {stage.kind}" for stage in self.stages),
             f"Refinement: {_in_words(self.refinement)}",
         ]
         return "\n".join(lines + (self.report.lines(self.classes, self.feature_names) if self.report else []))
@@ -153,9 +156,14 @@ class Model:
     def feature_names(self) -> list[str]:
         return [feature.name for feature in self.extractor.outputs]
 
-    def cells(self, groups: Sequence[Planes]) -> Planes:
+    def cells(self, maps: FeatureMaps) -> Planes:
         """The probability of each class and, last, the familiarity."""
-        return self.refinement(self.stage.on_planes(groups, self.extractor.step), len(self.classes))
+        *_, scores, familiarity = stages.run(self.stages[0], self.stages[1:], maps)
+        familiarity = familiarity.enlarged(scores.step)
+        values = empty((len(self.classes) + 1, *scores.values.shape[1:]))
+        softmax(scores.values, values[:-1])
+        values[-1] = familiarity.values[0]
+        return self.refinement(scores.depending_on(familiarity).with_values(values), len(self.classes))
 
     def job(self, image: ArrayLike, results: Sequence[str], mask: ArrayLike = None, gain: float | None = None) -> Job:
         ids = np.array(self.class_ids, np.min_scalar_type(self.class_ids[-1]))

@@ -112,6 +112,7 @@ PRESETS = {
     "unser": Settings(
         moments=MomentFeatures("hadamard", 2, 1, mean="global", nonlinearity="abs", box=1, cascade=3, rescale=False),
         reduction="mklt",
+        network=NetworkSettings("normalised"),
         adapt=False,
         smoothing=0.0,
     ),

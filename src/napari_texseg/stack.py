@@ -1,6 +1,5 @@
 """Feature images for users to look at and to reduce."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +12,7 @@ from .engine.job import Job, Output
 from .errors import InputError
 from .features import Features, PyramidFeatures
 from .features.extractor import Extractor
-from .features.planes import Planes, stacked
+from .features.planes import FeatureMaps, Planes, stacked
 from .reduction.linear import Projection
 from .settings import Settings, as_settings
 
@@ -32,7 +31,7 @@ class Bands:
     def names(self) -> list[str]:
         raise NotImplementedError
 
-    def cells(self, groups: Sequence[Planes]) -> Planes:
+    def cells(self, maps: FeatureMaps) -> Planes:
         raise NotImplementedError
 
     def job(self) -> Job:
@@ -94,8 +93,8 @@ class FeatureStack(Bands):
     def names(self) -> list[str]:
         return [feature.name or "image" for feature in self.geometry.outputs]
 
-    def cells(self, groups: Sequence[Planes]) -> Planes:
-        return stacked(groups, self.geometry.step)
+    def cells(self, maps: FeatureMaps) -> Planes:
+        return stacked(maps.groups, self.geometry.step)
 
 
 def compute_features(

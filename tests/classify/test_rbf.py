@@ -3,7 +3,7 @@ import pytest
 from scipy import special
 
 from napari_texseg.classify.fitting import NetworkSettings, fit_network, lms
-from napari_texseg.classify.network import Network
+from napari_texseg.classify.network import Network, softmax
 from napari_texseg.classify.partition import partition
 
 RANDOM = np.random.default_rng(0)
@@ -20,9 +20,12 @@ def test_fused_network_matches_plain_float64(normalised, size, units, classes, c
     exponents = np.sum((points[:, None] - centres) ** 2, axis=2) / widths**2
     answers = special.softmax(-exponents, axis=1) if normalised else np.exp(-exponents)
     familiarity = 1 / (1 + (exponents.min(axis=1) / 2) ** 4)
-    expected = np.column_stack([special.softmax(3 * answers @ weights + bias, axis=1), familiarity])
-    found = Network(centres, widths, weights, bias, normalised, 3.0, 2.0).evaluate(points.T.astype(np.float32))
-    np.testing.assert_allclose(found.T, expected, atol=1e-4)
+    expected = np.column_stack([3 * answers @ weights + bias, familiarity])
+    found = Network(centres, widths, weights, bias, normalised, 3.0, 2.0).scores(
+        np.array_split(points.T, min(size, 2)), familiarity=True
+    )
+    np.testing.assert_allclose(found.T, expected, atol=3e-4)
+    np.testing.assert_allclose(softmax(found[:-1]).T, special.softmax(expected[:, :-1], axis=1), atol=1e-4)
 
 
 def test_lms_takes_the_papers_steps():
@@ -39,7 +42,7 @@ def fitted(**settings):
 def test_lms_converges_to_the_direct_solution():
     direct = fitted()
     np.testing.assert_allclose(fitted(solver="lms").weights, direct.weights, atol=1e-6)
-    assert np.mean(direct.evaluate(POINTS.T.astype(np.float32))[:-1].argmax(axis=0) == CLASSES) > 0.85
+    assert np.mean(direct.scores([POINTS.T]).argmax(axis=0) == CLASSES) > 0.85
 
 
 def test_lms_says_when_it_would_diverge_and_converges_anyway():

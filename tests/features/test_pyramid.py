@@ -41,7 +41,7 @@ def tile_of(values, aspect=np.inf):
 
 
 def test_projecting_each_grid_equals_projecting_the_stack():
-    groups = ts.PyramidFeatures().extract(tile_of(40 * grain((1, 90, 75), 1)))
+    groups = ts.PyramidFeatures().extract(tile_of(40 * grain((1, 90, 75), 1))).groups
     stack = stacked(groups, (1, 4, 4)).values
     random = np.random.default_rng(0)
     matrix, offset = random.standard_normal((len(stack), 5)), random.standard_normal(5)
@@ -59,7 +59,7 @@ def test_one_pixel_reaches_no_further_than_the_stated_halo(features):
     for x in range(240, 256):
         after = before.copy()
         after[0, 4, x] = 1e6
-        plain, touched = (stacked(features.extract(tile_of(values)), step) for values in (before, after))
+        plain, touched = (stacked(features.extract(tile_of(values)).groups, step) for values in (before, after))
         cells = np.flatnonzero(np.any(np.abs(plain.values - touched.values) > 1e-6, axis=(0, 1, 2)))
         assert x - touched.halo[2] < (cells[0] + 1) * step[2]
         assert cells[-1] * step[2] <= x + touched.halo[2]

@@ -4,6 +4,7 @@ import pytest
 from scenes import GRAINS, Recorded, as_uint8, error, grain, stripes
 
 import napari_texseg as ts
+from napari_texseg.features import CombinedFeatures
 from napari_texseg.io.formats.archive import fingerprint
 from napari_texseg.training.folds import assign_folds
 
@@ -68,9 +69,7 @@ def test_32_classes():
     assert error(ts.train(image, truth * ((abs(y - x) < 3) & (abs(x - 32) < 24))).predict(image), truth) < 0.12
 
 
-@pytest.mark.parametrize(
-    "settings", [None, pytest.param(ts.Settings(levels=3), marks=pytest.mark.xfail)]
-)  # the second rules out brightness alone
+@pytest.mark.parametrize("settings", [None, ts.Settings(levels=3)])  # the second rules out brightness alone
 def test_thin_lines_are_kept(settings):
     y, x = np.indices((256, 256))
     truth = 1 + ((x + np.round(6 * np.sin(y / 20)).astype(int)) % 23 < 2)
@@ -80,7 +79,7 @@ def test_thin_lines_are_kept(settings):
     assert ts.measure(ts.train(image, strokes, settings).predict(image), truth).iou[2] > 0.8
 
 
-@pytest.mark.parametrize("settings", [None, pytest.param(ts.Settings(levels=1), marks=pytest.mark.xfail)])
+@pytest.mark.parametrize("settings", [None, ts.Settings(levels=1)])
 def test_small_unpainted_objects_survive_smoothing(settings):
     truth = np.ones((256, 256), np.uint8)
     truth[20:110, 20:110] = 2
@@ -118,8 +117,8 @@ def test_training_on_a_huge_image_reads_only_around_the_strokes(scene):
 
 def test_pinned_choices_hold(scene):
     model = ts.train(scene[0], scene[2], ts.Settings(levels=1, oriented=False, stride=2, smoothing=3, components=4))
-    assert model.extractor.features == ts.PyramidFeatures(1, False, 2)
-    assert (model.refinement.smoothing, model.stage.projection.matrix.shape[1]) == (3, 4)
+    assert model.extractor.features == CombinedFeatures(1, False, 2)
+    assert (model.refinement.smoothing, model.stages[0].projection.matrix.shape[1]) == (3, 4)
 
 
 @pytest.mark.parametrize("settings", ["xiao", "unser", ts.Settings(reduction="klt"), ts.Settings(reduction="mklt")])
@@ -131,7 +130,9 @@ def test_the_papers_settings_segment(settings):
 def test_training_on_components(scene):
     components = ts.reduce_features(ts.compute_features(scene[0]), n_components=3)
     model = ts.train(scene[0], scene[2], features=components)
-    assert np.linalg.matrix_rank(np.hstack([model.stage.projection.matrix, components.projection.matrix]), 1e-8) == 3
+    assert (
+        np.linalg.matrix_rank(np.hstack([model.stages[0].projection.matrix, components.projection.matrix]), 1e-8) == 3
+    )
     assert error(model.predict(scene[0]), scene[1]) < 0.06
 
 
@@ -171,7 +172,6 @@ def test_bad_training_input_names_the_cause(scene):
 @pytest.mark.parametrize(("noise", "allowed"), [(2, 0.01), (10, 0.05), (25, 0.15)])
 def test_phases_that_differ_only_in_brightness(scene, noise, allowed):
     _, truth, strokes = scene
-    strokes = np.maximum(strokes, strokes[::-1])
     image = 100 + 12 * truth + noise * grain(truth.shape, 0)
     model = ts.train(image, strokes)
     assert error(model.predict(image), truth) < allowed

@@ -11,6 +11,7 @@ from .network import Network
 MAX_CENTRES = 1024
 _RIDGE = 8e-4
 _SHARPNESS = 5.0
+_STRANGE = 4.0  # times the squared distance from the nearest centre that most samples keep within
 _LMS_DOUBLINGS = 30
 _ROUGHLY = 0.005  # centres within a class need not settle
 
@@ -21,24 +22,25 @@ class NetworkSettings:
 
     Parameters
     ----------
-    units : {"normalised", "classic"}
-        "normalised" places centres within each class, shares one width and normalises the answers. "classic" is
-        Xiao et al.: centres from all samples alike, and a width for each unit.
+    units : {"staged", "normalised", "classic"}
+        "staged" is the default chain of networks. The others are one network each: "normalised" places centres
+        within each class, shares one width and normalises the answers; "classic" is Xiao et al., with centres from
+        all samples alike and a width for each unit.
     centres : int, optional
-        By default 48, or 5 a class if that is more.
+        Of the main network. By default 128 if staged, else 48; more for many classes.
     solver : {"direct", "lms"}
         Solve the least squares at once, or descend to the solution.
     learning_rate : float
         For "lms".
     """
 
-    units: str = "normalised"
+    units: str = "staged"
     centres: int | None = None
     solver: str = "direct"
     learning_rate: float = 1e-4
 
     def __post_init__(self) -> None:
-        check_choice("units", self.units, ("normalised", "classic"))
+        check_choice("units", self.units, ("staged", "normalised", "classic"))
         check_range("centres", self.centres, 2, MAX_CENTRES)
         check_choice("solver", self.solver, ("direct", "lms"))
         check_range("learning_rate", self.learning_rate, 1e-12, 1e3)
@@ -49,7 +51,7 @@ def fit_network(
 ) -> Network:
     """Fit to samples of classes 0..count - 1. They must come in random order: the first ones seed the centres."""
     total = settings.centres or min(max(48, 5 * count), MAX_CENTRES)
-    normalised = settings.units == "normalised"
+    normalised = settings.units != "classic"
     if normalised:
         groups = [samples[classes == c][:1000] for c in np.unique(classes)]
         centres = np.concatenate([k_means(g, _first_distinct(g, max(total // count, 1)), _ROUGHLY) for g in groups])
@@ -73,6 +75,38 @@ def fit_network(
     gram += len(samples) * (_RIDGE if normalised else 1e-9) * np.eye(len(gram))
     output = np.linalg.solve(gram, target) if settings.solver == "direct" else lms(gram, target, settings.learning_rate)
     return Network(centres, np.sqrt(variances), output, np.zeros(count), normalised, _SHARPNESS, familiar=10.0)
+
+
+def fit_wide_network(
+    samples: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    seeds: np.ndarray,
+    width: float,
+    ridge: float,
+    settings: NetworkSettings,
+) -> Network:
+    """Plain Gaussian units of one width, which all overlap. The ridge is in the kernel's own norm, so it asks for
+    scores that are smooth, not for small weights. `seeds` move once, to the mean of the samples nearest to them.
+    """
+    from scipy.sparse import csr_array
+
+    owners = squared_distances(samples, seeds).argmin(axis=1)
+    members = csr_array((weights, (owners, np.arange(len(samples)))), (len(seeds), len(samples)))
+    masses = members.sum(axis=1)
+    centres = (members @ samples)[masses > 0] / masses[masses > 0, None]
+    exponents = squared_distances(samples, centres.astype(samples.dtype)) / np.float32(-(width**2))
+    roots = np.sqrt(weights / weights.sum())[:, None]
+    answers = np.exp(np.maximum(exponents, -30)) * roots
+    gram = answers.T @ answers + ridge * (gaussian_units(centres, centres, width) + 1e-4 * np.eye(len(centres)))
+    target = answers.T @ (roots * targets)
+    output = np.linalg.solve(gram, target) if settings.solver == "direct" else lms(gram, target, settings.learning_rate)
+    familiar = _STRANGE * max(float(np.quantile(-exponents.max(axis=1), 0.9)), 0.02)
+    return Network(centres, np.full(len(centres), width), output, np.zeros(targets.shape[1]), False, 1.0, familiar)
+
+
+def gaussian_units(samples: np.ndarray, centres: np.ndarray, width: float) -> np.ndarray:
+    return np.exp(np.maximum(squared_distances(samples, centres) / -(width**2), -30))
 
 
 def lms(gram: np.ndarray, target: np.ndarray, rate: float, doublings: int = _LMS_DOUBLINGS) -> np.ndarray:

@@ -1,13 +1,16 @@
 """The RBF network: Gaussian units and a linear output layer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..errors import InputError
-from ..kernels.arithmetic import f32, fast_exp, product
+from ..kernels.arithmetic import as_rows, f32, fast_exp, product
 from ..kernels.buffers import empty
 from ..kernels.compiler import kernel
+from ..kernels.vectors import WIDTH, load, maximum, prefetch, store
 
 _STRIP = 96
 
@@ -36,41 +39,73 @@ class Network:
         if not (np.all(self.widths > 0) and 0 < self.sharpness < 1e6 and 0 < self.familiar < 1e12):
             raise InputError("The network's widths, sharpness and range must be positive.")
 
-    def evaluate(self, components: np.ndarray) -> np.ndarray:
-        """float32 (component, ...) -> the probability of each class and, last, the familiarity."""
-        rows = np.ascontiguousarray(components).reshape(len(components), -1)
-        out = empty((len(self.bias) + 1, rows.shape[1]))
+    def scores(self, inputs: Sequence[np.ndarray], familiarity: bool = False) -> np.ndarray:
+        """From groups of float32 (component, ...) to each class's score and, if asked for, last the familiarity."""
+        rows, starts = as_rows(inputs)
+        out = empty((len(self.bias) + familiarity, rows[0].shape[1]))
+        exponents, outputs, bias = self._matrices
+        scratch = (empty((count, _STRIP)) for count in (len(exponents), len(outputs), outputs.shape[1], 1))
+        strips = _STRIP * np.arange(max(len(exponents), len(outputs)))
+        _score(rows[0], starts, exponents, outputs, bias, self.normalised, f32(self.familiar), *scratch, strips, out)
+        return out.reshape(-1, *inputs[0].shape[1:])
+
+    @cached_property
+    def _matrices(self) -> list[np.ndarray]:
         # -|x - c|² / w² is linear in (x, |x|², 1), so all exponents come from one matrix product.
-        precision = self.widths**-2.0
-        exponents = np.vstack([2 * self.centres.T, -np.ones(len(precision)), -np.sum(self.centres**2, axis=1)])
-        outputs = np.column_stack([self.sharpness * self.weights, np.ones(len(precision))])
-        arrays = (np.array(a, f32, order="C") for a in (exponents * precision, outputs, self.bias))
-        scratch = (empty((count, _STRIP)) for count in (len(rows) + 2, len(precision), len(out), 2))
-        starts = _STRIP * np.arange(max(len(rows) + 2, len(precision)))
-        _evaluate(rows, *arrays, self.normalised, f32(self.familiar), *scratch, starts, out)
-        return out.reshape(-1, *components.shape[1:])
+        ones = np.ones(len(self.centres))
+        exponents = np.vstack([2 * self.centres.T, -ones, -np.sum(self.centres**2, axis=1)]) / self.widths**2
+        outputs = np.column_stack([self.sharpness * self.weights, *[ones] * self.normalised])
+        return [np.array(matrix, f32, order="C") for matrix in (exponents, outputs, self.bias)]
+
+
+def softmax(scores: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """From float32 (class, ...) scores to probabilities."""
+    out = empty(scores.shape) if out is None else out
+    rows = np.ascontiguousarray(scores).reshape(len(scores), -1)
+    _softmax(rows, empty((len(scores), _STRIP)), empty([_STRIP]), out.reshape(rows.shape))
+    return out
 
 
 @kernel
-def _exponentials(rows: np.ndarray, highest: np.ndarray, relative: bool) -> None:
-    """Find each column's highest value, and exponentiate, relative to it or not."""
-    for x in range(_STRIP):
-        highest[x] = rows[0, x]
-    last = len(rows) - 1
-    for k in range(1, len(rows), 4):
-        b, c, d = np.uint64(min(k + 1, last)), np.uint64(min(k + 2, last)), np.uint64(min(k + 3, last))
-        for x in range(_STRIP):
-            # Adding the excess, since a plain max compiles to masked stores, which are slow on AMD processors.
-            highest[x] += max(max(max(rows[k, x], rows[b, x]), max(rows[c, x], rows[d, x])) - highest[x], f32(0))
-    shift = f32(relative)
+def _highest(rows: np.ndarray, out: np.ndarray) -> None:
+    for x in range(0, _STRIP, WIDTH):
+        highest = load(rows, x, WIDTH)
+        for k in range(1, len(rows)):
+            highest = maximum(highest, load(rows, k * _STRIP + x, WIDTH))
+        store(out, x, WIDTH, highest)
+
+
+@kernel
+def _relative_exponentials(rows: np.ndarray, highest: np.ndarray) -> None:
     for k in range(len(rows)):
         for x in range(_STRIP):
-            rows[k, x] = fast_exp(rows[k, x] - shift * highest[x])
+            rows[k, x] = fast_exp(rows[k, x] - highest[x])
 
 
 @kernel
-def _evaluate(
-    rows: np.ndarray,
+def _softmax(scores: np.ndarray, strip: np.ndarray, total: np.ndarray, out: np.ndarray) -> None:
+    length = scores.shape[1]
+    for start in range(0, length, _STRIP):
+        for k in range(len(scores)):
+            for x in range(0, _STRIP, WIDTH):
+                store(strip, k * _STRIP + x, WIDTH, load(scores, k * length + start + x, length - start - x))
+        _highest(strip, total)
+        _relative_exponentials(strip, total)
+        for x in range(_STRIP):
+            total[x] = 0
+        for k in range(len(scores)):
+            for x in range(_STRIP):
+                total[x] += strip[k, x]
+        for k in range(len(scores)):
+            row = out[k, start:]
+            for x in range(min(_STRIP, length - start)):
+                row[x] = strip[k, x] / total[x]
+
+
+@kernel
+def _score(
+    base: np.ndarray,
+    starts: np.ndarray,
     exponents: np.ndarray,
     outputs: np.ndarray,
     bias: np.ndarray,
@@ -80,41 +115,37 @@ def _evaluate(
     units: np.ndarray,
     scores: np.ndarray,
     spare: np.ndarray,
-    starts: np.ndarray,
+    strips: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    size, classes = len(rows), len(out) - 1
+    size, classes, length = len(starts), len(bias), out.shape[1]
     never = classes < 0  # a literal False would compile `product` a second time
-    nearest, total = spare[0], spare[1]
-    for start in range(0, rows.shape[1], _STRIP):
-        count = min(_STRIP, rows.shape[1] - start)
-        for k in range(size + 2):
-            for x in range(_STRIP):
-                inputs[k, x] = f32(k > size)
+    nearest, answers = spare[0], units.reshape(-1)
+    inputs[size + 1] = 1
+    for start in range(0, length, _STRIP):
+        count = min(_STRIP, length - start)
+        inputs[size] = 0
         for k in range(size):
-            row = rows[k, start:]
-            for x in range(count):
-                inputs[k, x] = row[x]
-                inputs[size, x] += row[x] * row[x]
-        product(exponents, inputs, starts[: size + 2], units, never)
-        _exponentials(units, nearest, normalised)
-        product(outputs, units, starts[: len(units)], scores, never)
-        for k in range(classes):
-            offset = bias[k]
+            for x in range(0, _STRIP, WIDTH):
+                prefetch(base, starts[k] + start + x + _STRIP)
+                store(inputs, k * _STRIP + x, WIDTH, load(base, starts[k] + start + x, count - x))
             for x in range(_STRIP):
-                scores[k, x] = scores[k, x] / (scores[classes, x] if normalised else f32(1)) + offset
-        _exponentials(scores[:classes], total, not never)
-        for x in range(_STRIP):
-            total[x] = 0
-            strange = min(-nearest[x] / familiar, f32(100))
-            nearest[x] = f32(1) / (f32(1) + strange * strange * strange * strange)
+                inputs[size, x] += inputs[k, x] * inputs[k, x]
+        product(exponents, inputs, strips[: size + 2], units, never)
+        if normalised or len(out) > classes:
+            _highest(units, nearest)
+        if normalised:
+            _relative_exponentials(units, nearest)
+        else:
+            for x in range(len(answers)):
+                answers[x] = fast_exp(answers[x])
+        product(outputs, units, strips[: len(units)], scores, never)
         for k in range(classes):
-            for x in range(_STRIP):
-                total[x] += scores[k, x]
-        for k in range(classes):
-            row = out[k, start:]
+            row, offset, own, total = out[k, start:], bias[k], scores[k], scores[-1]
             for x in range(count):
-                row[x] = scores[k, x] / total[x]
-        row = out[classes, start:]
-        for x in range(count):
-            row[x] = nearest[x]
+                row[x] = (own[x] / total[x] if normalised else own[x]) + offset
+        if len(out) > classes:
+            row = out[classes, start:]
+            for x in range(count):
+                strange = min(-nearest[x] / familiar, f32(100))
+                row[x] = f32(1) / (f32(1) + strange * strange * strange * strange)

@@ -38,6 +38,10 @@ class ResampledImage:
         ratio = (1.0 if abs(w / f - 1) < _SAME else w / f for w, f in zip(wanted, factors[level], strict=True))
         return cls(image, level, factors[level], tuple(ratio))
 
+    def halved(self, in_depth: bool) -> "ResampledImage":
+        *_, z, y, x = self.scale
+        return self.of(self.image, (z * (1 + in_depth), 2 * y, 2 * x))
+
     @property
     def scale(self) -> tuple[float, ...]:
         return tuple(f * r for f, r in zip(self.factor, self.ratio, strict=True))

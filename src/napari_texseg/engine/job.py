@@ -15,7 +15,7 @@ from ..data.resampling import ResampledImage, Surroundings
 from ..errors import InputError, check_range
 from ..features.extractor import Extractor
 from ..features.intensity import IntensityRange
-from ..features.planes import Planes, Triple
+from ..features.planes import FeatureMaps, Planes, Triple
 
 
 class Output(NamedTuple):
@@ -38,7 +38,7 @@ class Head(Protocol):
     def geometry(self) -> Extractor:
         """The extractor, perhaps with wrong grey levels. Asking for this one never reads an image."""
 
-    def cells(self, groups: Sequence[Planes]) -> Planes: ...
+    def cells(self, maps: FeatureMaps) -> Planes: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,9 +105,9 @@ class Job:
         # One tile proves nothing, since it may be blank; but only an odd one is worth reading more for.
         if not self._trusted and not self.extractor.intensity.levels.admit(IntensityRange.of([pixels])):
             self.check_intensity()
-        groups, missing = self.extractor.extract(around, pixels)
-        cells = self.head.cells(groups)
-        del groups, pixels
+        maps, missing = self.extractor.extract(around, pixels)
+        cells = self.head.cells(maps)
+        del maps, pixels
         centres = around.centres(box)
         # Without 3-D moments, all the box's frames lie along Z.
         depths = centres[2] if self.head.geometry.aspect else np.arange(prod(size[:3])) + 0.5

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from hashlib import blake2b
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from .windows import WindowFeatures
 
 MAX_WINDOWS = 256
 _SCAN_EDGE = 4096
+_PARTS = 16  # along each edge of a window; paint is bounded by whole parts, so that a dab seldom moves the bounds
 
 
 class PaintedWindow(NamedTuple):
@@ -25,6 +27,7 @@ class PaintedWindow(NamedTuple):
     view: ResampledImage
     labels: Image
     box: Box
+    painted: Box  # the part of it that holds the paint, generously rounded
     ids: tuple[int, ...]
     digest: bytes  # of the paint
 
@@ -32,20 +35,22 @@ class PaintedWindow(NamedTuple):
     def corner(self) -> tuple[int, ...]:
         return self.source, *(span.start for span in self.box)
 
-    def cells(self, stack: WindowFeatures) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The painted cells of the window's stack that hold data: flat index, id, and number of painted pixels."""
-        block = checked_ids(self.labels.read(self.box))[0, 0, 0]
+    def cells(self, features: WindowFeatures, step: Sequence[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The painted cells of this size that hold data: index within the features, id, and share that is painted."""
+        block = checked_ids(self.labels.read(self.painted))[0, 0, 0]
         where = np.flatnonzero(block != 0)
-        along = zip(
-            np.unravel_index(where, block.shape), self.box[2:], self.view.scale[2:], stack.planes.step, strict=True
+        pixels = np.column_stack(np.unravel_index(where, block.shape)) + [span.start for span in self.painted[2:]]
+        finer = np.floor_divide(features.planes.step, step)
+        shape = -(-np.array(features.planes.extent) // step)
+        cells = ((pixels + 0.5) / np.multiply(self.view.scale[2:], step)).astype(int) - features.origin * finer
+        cells = np.clip(cells, 0, shape - 1)
+        pairs = np.ravel_multi_index(tuple(cells.T), shape) * len(self.ids) + np.searchsorted(
+            self.ids, block.flat[where]
         )
-        places = [((pixel + span.start + 0.5) / (scale * step)).astype(int) for pixel, span, scale, step in along]
-        cells = np.ravel_multi_index(
-            [p - o for p, o in zip(places, stack.origin, strict=True)], stack.valid.shape, "clip"
-        )
-        pairs = cells * len(self.ids) + np.searchsorted(self.ids, block.ravel()[where])
-        pairs, counts = np.unique(pairs[stack.valid.ravel()[cells]], return_counts=True)
-        return pairs // len(self.ids), np.array(self.ids)[pairs % len(self.ids)], counts.astype(float)
+        pairs, counts = np.unique(pairs[features.valid[tuple((cells // finer).T)]], return_counts=True)
+        area = max(prod(self.view.scale[3:]) * prod(step[1:]), 1)
+        index = np.column_stack(np.unravel_index(pairs // len(self.ids), shape))
+        return index, np.array(self.ids)[pairs % len(self.ids)], counts / area
 
 
 def painted_windows(source: int, view: ResampledImage, labels: Image, shape: Sequence[int]) -> list[PaintedWindow]:
@@ -58,13 +63,25 @@ def painted_windows(source: int, view: ResampledImage, labels: Image, shape: Seq
             if len(where := np.flatnonzero(part != 0)):
                 ids = part.ravel()[where]
                 digest = blake2b(repr(common(box, region)).encode() + where.tobytes() + ids.tobytes()).digest()
-                windows.append(PaintedWindow(source, view, labels, box, tuple(np.unique(ids).tolist()), digest))
+                painted = _bounds(np.unravel_index(where, part.shape), common(box, region), box)
+                windows.append(
+                    PaintedWindow(source, view, labels, box, painted, tuple(np.unique(ids).tolist()), digest)
+                )
         return windows
 
     if isinstance(labels.arrays[0], SparseLabels):
         return [window for region in _painted_regions(labels, shape) for window in scan(region)]
     regions = tiles(grid, (*shape[:3], *(n * max(_SCAN_EDGE // shape[2] // n, 1) for n in shape[3:])))
     return [window for found in parallel(scan, regions) for window in found]
+
+
+def _bounds(paint: Sequence[np.ndarray], within: Box, window: Box) -> Box:
+    bounds = []
+    for index, own, span in zip(paint, within, window, strict=True):
+        part, offset = -(-(span.stop - span.start) // _PARTS), own.start - span.start
+        first, last = (int(offset + end) // part * part + span.start for end in (index.min(), index.max()))
+        bounds.append(slice(first, min(last + part, span.stop)))
+    return tuple(bounds)
 
 
 def _painted_regions(labels: Image, shape: Sequence[int]) -> list[Box]:
@@ -110,10 +127,10 @@ def steady_sample(windows: Sequence[PaintedWindow], count: int) -> list[int]:
     return [number for *_, number in sorted(ranked)[:count]]
 
 
-def capped(windows: Sequence[PaintedWindow], ids: Sequence[int]) -> list[PaintedWindow]:
+def capped(windows: Sequence[PaintedWindow], ids: Sequence[int], most: int = MAX_WINDOWS) -> list[PaintedWindow]:
     """All windows or, of very many, a spread for each class."""
-    if len(windows) <= MAX_WINDOWS:
+    if len(windows) <= most:
         return list(windows)
     holders = ([window for window in windows if i in window.ids] for i in ids)
-    kept = {own[n].corner for own in holders for n in steady_sample(own, max(MAX_WINDOWS // len(ids), 2))}
+    kept = {own[n].corner for own in holders for n in steady_sample(own, max(most // len(ids), 2))}
     return [window for window in windows if window.corner in kept]

@@ -8,7 +8,7 @@ from .job import Job
 _TILE_BYTES = 192 * 2**20
 _LARGEST_EDGE, _SMALLEST_EDGE = 2048, 256
 # How many copies of each kind of value are alive at the worst moment.
-_CELL_COPIES, _OUTPUT_COPIES = 6, 3
+_NARROW_COPIES, _CELL_COPIES, _OUTPUT_COPIES = 3, 4, 3
 _BYTES_TO_READ_A_VALUE = 11
 
 
@@ -36,8 +36,11 @@ def tile_shape(job: Job, edge: int | None = None) -> tuple[int, ...]:
 
 def _bytes_per_pixel(job: Job) -> float:
     geometry = job.head.geometry
-    features = sum(len(group.values) / prod(group.step) for group in geometry.probe)
-    cells = _CELL_COPIES * len(job.head.cells(geometry.probe).values) / prod(geometry.step)
+    groups, narrow = geometry.probe
+    features = sum(len(group.values) / prod(group.step) for group in groups)
+    features += _NARROW_COPIES * sum(len(group.values) / prod(group.step) for group in narrow[:1])
+    result = job.head.cells(geometry.probe)
+    cells = _CELL_COPIES * len(result.values) / prod(result.step)
     working = 4 * (features + cells) / job.view.scale[4] ** 2
     outputs = _OUTPUT_COPIES * sum(max(len(output.bands), 1) * output.dtype.itemsize for output in job.outputs)
     reading = _BYTES_TO_READ_A_VALUE * job.image.channels / prod(job.view.factor)

@@ -1,7 +1,6 @@
 """Windows: the parts of an image that learning looks at, and their feature stacks."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import ceil, floor, prod
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from ..data.boxes import spread_tiles
 from ..data.image import Box
 from ..data.resampling import ResampledImage
 from ..features.extractor import Extractor
-from ..features.planes import Planes, stacked
+from ..features.planes import FeatureMaps, Planes, stacked
 
 _EDGES = {1: 256, 2: 512, 4: 512}  # working pixels, by stride
 _VOLUME_CELLS = (32, 64, 64)
@@ -24,14 +23,19 @@ class WindowFeatures(NamedTuple):
     origin: tuple[int, ...]  # the first cell, counted from the image's corner
     core: tuple[slice, ...]  # the box's own cells; the rest is margin
     valid: np.ndarray  # which cells hold data
+    narrow: Sequence[Planes]
+
+    @property
+    def maps(self) -> FeatureMaps:
+        return FeatureMaps([self.planes], self.narrow)
 
     @property
     def nbytes(self) -> int:
-        return self.planes.values.nbytes
+        return sum(planes.values.nbytes for planes in (self.planes, *self.narrow))
 
     def at(self, cells: np.ndarray) -> np.ndarray:
-        """Samples x features of the cells with these flat indices."""
-        return self.planes.values.reshape(len(self.planes.values), -1).T[cells]
+        """Samples x features, for rows of (Z, Y, X) indices."""
+        return self.planes.values[:, *cells.T].T
 
     def rows(self, values: np.ndarray | None = None) -> np.ndarray:
         """Samples x features, of the planes or of other values on the same cells."""
@@ -62,9 +66,11 @@ def window_features(
 ) -> WindowFeatures:
     """`margin` asks for this many more cells on each side, where the image has them."""
     step = extractor.step
-    halo = [h + m * s for h, m, s in zip(extractor.margin(stacked(extractor.probe, step)), margin, step, strict=True)]
+    halo = [
+        h + m * s for h, m, s in zip(extractor.margin(stacked(extractor.probe.groups, step)), margin, step, strict=True)
+    ]
     around = view.around(box, halo, extractor.alignment)
-    groups, missing = extractor.extract(around, around.read())
+    (groups, narrow), missing = extractor.extract(around, around.read())
     planes = stacked(groups, step)
     kept, origin, core, centres = [], [], [], [np.zeros(1), np.zeros(1)]
     for axis, (span, working) in enumerate(zip(box[2:], around.working[2:], strict=True)):
@@ -79,6 +85,7 @@ def window_features(
         origin.append(first + low)
         core.append(slice(start - low, stop - low))
         centres.append((np.arange(low, high) + 0.5) * step[axis])
-    values = np.ascontiguousarray(planes.values[(slice(None), *kept)])
-    valid = np.ones(values.shape[1:], bool) if missing is None else ~missing[around.under(centres)][0, 0]
-    return WindowFeatures(replace(planes, values=values), tuple(origin), tuple(core), valid)
+    pixels = [slice(span.start * size, span.stop * size) for span, size in zip(kept, step, strict=True)]
+    planes = planes.cropped(pixels)
+    valid = np.ones(planes.values.shape[1:], bool) if missing is None else ~missing[around.under(centres)][0, 0]
+    return WindowFeatures(planes, tuple(origin), tuple(core), valid, [one.cropped(pixels) for one in narrow])

@@ -1,7 +1,8 @@
 """From a tile of an image to feature planes."""
 
+from .combined import CombinedFeatures
 from .moments import MomentFeatures
 from .pyramid import PyramidFeatures
 from .source import Features
 
-__all__ = ["Features", "MomentFeatures", "PyramidFeatures"]
+__all__ = ["CombinedFeatures", "Features", "MomentFeatures", "PyramidFeatures"]

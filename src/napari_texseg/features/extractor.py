@@ -15,7 +15,7 @@ from ..errors import InputError, check_range
 from ..kernels.arithmetic import f32
 from . import Features
 from .intensity import Intensity
-from .planes import Feature, Planes, Triple
+from .planes import Feature, FeatureMaps, Planes, Triple
 
 MAX_DOWNSAMPLE = 256.0
 _MAX_ENLARGEMENT = 4.5
@@ -63,21 +63,21 @@ class Extractor:
         return len(self.intensity.gain)
 
     @cached_property
-    def probe(self) -> list[Planes]:
+    def probe(self) -> FeatureMaps:
         """The features of one blank pixel, which tell their names, cells and halos."""
         return self.features.extract(self._planes(np.zeros((len(self.intensity.channels), 1, 1, 1), f32)))
 
     @cached_property
     def outputs(self) -> list[Feature]:
-        return [feature for group in self.probe for feature in group.features]
+        return [feature for group in self.probe.groups for feature in group.features]
 
     @property
     def step(self) -> Triple:
-        return self.probe[0].step_for(self.features.stride)
+        return self.probe.groups[0].step_for(self.features.stride)
 
     @property
     def alignment(self) -> Triple:
-        return max(group.step for group in self.probe)
+        return max(group.step for group in self.probe.groups)
 
     def margin(self, result: Planes) -> Triple:
         """The halo of a tile, given what the pipeline makes of the probe: interpolation and NaN filling add to it."""
@@ -104,11 +104,11 @@ class Extractor:
             )
         return ResampledImage.of(image, scale)
 
-    def extract(self, around: Surroundings, pixels: np.ndarray) -> tuple[list[Planes], np.ndarray | None]:
+    def extract(self, around: Surroundings, pixels: np.ndarray) -> tuple[FeatureMaps, np.ndarray | None]:
         """The features of the pixels that were read for some surroundings, and which of them are missing, if any."""
         values, missing = self.intensity(pixels.reshape(len(pixels), -1, *pixels.shape[-2:]))
-        groups = self.features.extract(self._planes(around.resampled(values)))
-        return groups, None if missing is None else missing.reshape(pixels.shape[1:])
+        maps = self.features.extract(self._planes(around.resampled(values)))
+        return maps, None if missing is None else missing.reshape(pixels.shape[1:])
 
     def _planes(self, values: np.ndarray) -> Planes:
         return Planes(values, values.shape[1:], self.aspect or inf, features=self.intensity.channels)

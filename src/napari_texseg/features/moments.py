@@ -13,7 +13,7 @@ from ..kernels.filters import IDENTITY
 from . import cascade
 from .banks import BANKS
 from .intensity import IntensityRule
-from .planes import Feature, Planes, Triple
+from .planes import Feature, FeatureMaps, Planes, Triple
 
 MAX_FEATURES = 4096
 MAX_WINDOW = 255
@@ -101,8 +101,8 @@ class MomentFeatures:
     def check_size(self, channels: int, aspect: float) -> None:
         check_range("The number of features", channels * len(self._orders(aspect)), 1, MAX_FEATURES)
 
-    def extract(self, tile: Planes) -> list[Planes]:
-        return [self._averaged(self._rectified(moments)) for moments in self._moments(tile)]
+    def extract(self, tile: Planes) -> FeatureMaps:
+        return FeatureMaps([self._averaged(self._rectified(moments)) for moments in self._moments(tile)])
 
     def averaging_window(self) -> np.ndarray:
         cells = max(self.box // self.stride, 1)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..kernels import filters
 from ..kernels.arithmetic import mix
-from ..kernels.buffers import empty
+from ..kernels.buffers import copied, empty
 from ..kernels.filters import gaussian
 
 Triple = tuple[int, ...]  # along Z, Y and X
@@ -31,6 +31,8 @@ class Feature(NamedTuple):
     name: str
     channel: int = 0
     response: Response = Response.NONE
+    family: str = ""  # features of one family count alike in training
+    width: float = 0.0  # the sigma, in pixels, of what it sees; 0 if unknown
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,9 @@ class Planes:
 
     def with_halo(self, cells: Sequence[int]) -> Self:
         return replace(self, halo=tuple(h + c * s for h, c, s in zip(self.halo, cells, self.step, strict=True)))
+
+    def depending_on(self, *others: "Planes") -> Self:
+        return replace(self, halo=tuple(map(max, zip(self.halo, *(other.halo for other in others), strict=True))))
 
     def step_for(self, size: int) -> Triple:
         """The cell that is `size` pixels wide and about as deep."""
@@ -83,6 +88,12 @@ class Planes:
         grown = self.with_halo([t is not None for t in taps])
         return replace(grown, values=filters.resample(self.values, taps), step=finer).enlarged(step)
 
+    def cropped(self, pixels: Sequence[slice]) -> Self:
+        """A copy of the cells in a box, whose ends are edges of cells."""
+        cells = (slice(span.start // size, span.stop // size) for span, size in zip(pixels, self.step, strict=True))
+        extent = tuple(min(span.stop, n) - span.start for span, n in zip(pixels, self.extent, strict=True))
+        return replace(self, values=copied(self.values[:, *cells]), extent=extent)
+
     def taps_at(self, centres: Sequence[np.ndarray]) -> list[filters.Taps]:
         return [
             filters.sampling_taps(c / step, cells)
@@ -108,6 +119,16 @@ def _doubling_taps(count: int, cells: int) -> filters.Taps:
     return filters.sampling_taps((np.arange(count) + 0.5) / 2, cells)
 
 
+class FeatureMaps(NamedTuple):
+    """The features of a tile, in groups that each lie on a grid of their own.
+
+    narrow: sets of a few more that see only a pixel or two, on ever finer cells. Each starts with the channels.
+    """
+
+    groups: Sequence[Planes]
+    narrow: Sequence[Planes] = ()
+
+
 def stacked(groups: Sequence[Planes], step: Triple) -> Planes:
     """All features on one grid."""
     groups = [group.enlarged(step) for group in groups]
@@ -115,7 +136,7 @@ def stacked(groups: Sequence[Planes], step: Triple) -> Planes:
     if len(groups) > 1:
         values = np.concatenate([group.values for group in groups], out=empty((count, *values.shape[1:])))
     joined = groups[0].with_values(values, (feature for group in groups for feature in group.features))
-    return replace(joined, halo=_widest_halo(groups))
+    return joined.depending_on(*groups)
 
 
 def projected(groups: Sequence[Planes], matrix: np.ndarray, offset: np.ndarray, step: Triple) -> Planes:
@@ -129,9 +150,5 @@ def projected(groups: Sequence[Planes], matrix: np.ndarray, offset: np.ndarray, 
         alike, rows = zip(*members, strict=True)
         total = total.enlarged(grid)
         mix(np.concatenate(rows), [group.values for group in alike], total.values, accumulate=True)
-        total = replace(total, halo=_widest_halo([total, *alike]))
+        total = total.depending_on(*alike)
     return total.enlarged(step)
-
-
-def _widest_halo(groups: Sequence[Planes]) -> Triple:
-    return tuple(map(max, zip(*(group.halo for group in groups), strict=True)))

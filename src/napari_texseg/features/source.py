@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from .intensity import IntensityRule
-from .planes import Planes
+from .planes import FeatureMaps, Planes
 
 
 class Features(Protocol):
@@ -34,7 +34,7 @@ class Features(Protocol):
     def check_size(self, channels: int, aspect: float) -> None:
         """Refuse an input that would give too many features."""
 
-    def extract(self, tile: Planes) -> list[Planes]: ...
+    def extract(self, tile: Planes) -> FeatureMaps: ...
 
     def averaging_window(self) -> np.ndarray:
         """The 1-D weights, over cells, of the widest average before the cascade. They set the MKLT's noise level."""

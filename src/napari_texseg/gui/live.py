@@ -19,7 +19,6 @@ from .workbench import Workbench
 
 Outcome = tuple[Training, Model | InputError, list[Callable[[], Layer]]]  # the last are the layers' updates
 PAUSE_SECONDS = 0.7
-CACHE_MEGABYTES = 256
 
 
 class Session:
@@ -36,9 +35,9 @@ class Session:
         self.final = False
         self.problem: Exception | None = None
         self.pairs: Sequence[Pair] = []
-        self._cache = FeatureCache(CACHE_MEGABYTES)
+        self._cache = FeatureCache()
         self._trained: Training | None = None  # what the model, or the problem, comes from
-        self._chosen: Model | None = None  # the last final model, whose choices drafts repeat
+        self._chosen: Model | None = None  # the last final model, whose grey levels drafts keep
         self._touched, self._changed_at = False, 0.0
         workbench.watchers.append(self._poll)
 

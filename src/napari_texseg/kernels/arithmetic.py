@@ -70,14 +70,14 @@ def mix(
     Up to four of them may overwrite the planes that they are made from.
     """
     out = empty((matrix.shape[1], *groups[0].shape[1:])) if out is None else out
-    rows = [np.ascontiguousarray(group, f32).reshape(len(group), out[0].size) for group in groups]
-    # Rows are found by their distance from the first, which spares joining the groups.
-    starts = np.concatenate([r.ctypes.data - rows[0].ctypes.data + r[0].nbytes * np.arange(len(r)) for r in rows]) // 4
-    product(
-        np.array(matrix.reshape(len(starts), -1), f32, order="C"),
-        rows[0],
-        starts,
-        out.reshape(len(out), -1),
-        accumulate,
-    )
+    rows, starts = as_rows(groups)
+    matrix = np.array(matrix.reshape(len(starts), -1), f32, order="C")
+    product(matrix, rows[0], starts, out.reshape(len(out), -1), accumulate)
     return out
+
+
+def as_rows(groups: Sequence[np.ndarray]) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each group's planes as rows, and how far each row lies from the very first; that spares joining the groups."""
+    rows = [np.ascontiguousarray(group, f32).reshape(len(group), groups[0][0].size) for group in groups]
+    distances = [r.ctypes.data - rows[0].ctypes.data + r[0].nbytes * np.arange(len(r)) for r in rows]
+    return rows, np.concatenate(distances) // 4

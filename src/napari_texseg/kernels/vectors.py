@@ -6,6 +6,7 @@ In plain numpy, with n = clip(count, 0, 16):
 
     zeros()                             np.zeros(16, np.float32)
     add_scaled(total, weight, values)   total + weight * values
+    maximum(a, b), minimum(a, b)        np.maximum(a, b), np.minimum(a, b)
     load(array, index, count)           np.pad(array.flat[index : index + n], (0, 16 - n))
     store(array, index, count, values)  array.flat[index : index + n] = values[:n]
     prefetch(array, index)              nothing
@@ -49,6 +50,19 @@ def add_scaled(typing: Any, total: Any, weight: Any, values: Any) -> Any:
         return _call(builder, "llvm.fmuladd.v16f32", _VECTOR, _repeated(builder, weight), values, total)
 
     return Vector()(total, types.float32, values), generate
+
+
+def _choosing(comparison: str) -> Any:
+    def choose(typing: Any, first: Any, second: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.select(builder.fcmp_ordered(comparison, *arguments), *arguments)
+
+        return Vector()(first, second), generate
+
+    return intrinsic(choose)
+
+
+maximum, minimum = _choosing(">"), _choosing("<")
 
 
 @intrinsic

@@ -35,12 +35,8 @@ class Projection:
         return type(self)(self.mean, self.matrix[:, :count], self.eigenvalues[:count])
 
 
-def identity(size: int) -> Projection:
-    return Projection(np.zeros(size), np.eye(size), np.ones(size))
-
-
 def klt(total: Scatter) -> Projection:
-    _check_varies(total)
+    check_varies(total)
     return _diagonalise(total.mean, total.covariance, np.eye(len(total.mean)))
 
 
@@ -66,7 +62,7 @@ def fisher(
     """
     total, inside = merged(classes), within(classes)
     own = np.diag(total.covariance)
-    varied = _varies(total)
+    varied = varies(total)
     # The floor keeps a direction that separates the classes perfectly, and so has no scatter within them.
     level = max(np.mean(np.diag(inside)[varied] / own[varied]), 1e-3) if varied.any() else 0.0
     steadied = (1 - shrinkage) * inside + shrinkage * level * np.diag(own) + nuisance + 1e-7 * total.covariance
@@ -76,8 +72,8 @@ def fisher(
 
 def whitening(scatter: Scatter) -> np.ndarray:
     """Columns that turn the scatter into the identity, within the subspace where it is not null."""
-    _check_varies(scatter)
-    varied = _varies(scatter)
+    check_varies(scatter)
+    varied = varies(scatter)
     scale = np.where(varied, 1 / np.sqrt(np.where(varied, np.diag(scatter.covariance), 1)), 0)
     values, vectors = np.linalg.eigh(scatter.covariance * np.outer(scale, scale))
     kept = values > _NULL * values[-1]
@@ -94,13 +90,13 @@ def variances(covariance: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return np.sum(matrix * (covariance @ matrix), axis=0)
 
 
-def _varies(scatter: Scatter) -> np.ndarray:
+def varies(scatter: Scatter) -> np.ndarray:
     """Which features vary by more than their float32 rounding."""
     return np.diag(scatter.covariance) > (3e-7 * scatter.mean) ** 2
 
 
-def _check_varies(scatter: Scatter) -> None:
-    if not _varies(scatter).any():
+def check_varies(scatter: Scatter) -> None:
+    if not varies(scatter).any():
         raise InputError("The image is constant or tiny, so nothing tells regions apart. Use one with some texture.")
 
 

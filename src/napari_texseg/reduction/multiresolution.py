@@ -71,7 +71,7 @@ def at_level(extractor: Extractor, level: int) -> Extractor:
 def level_scatters(extractor: Extractor, image: Image, levels: Sequence[int]) -> dict[int, Scatter]:
     levels = sorted(set(levels))
     extractor = at_level(extractor, 0)
-    view, lag = extractor.view(image), cascade.lag(extractor.probe[0])
+    view, lag = extractor.view(image), cascade.lag(extractor.probe.groups[0])
     margin = [len(cascade.window(levels[-1] - behind)) // 2 for behind in (lag, 0, 0)]
 
     visited = parallel(
@@ -88,7 +88,7 @@ def class_scatters(extractor: Extractor, image: Image, labels: ArrayLike) -> lis
 
     def visit(window: PaintedWindow) -> list[Scatter]:
         stack = window_features(extractor, view, window.box)
-        cells, classes, weights = window.cells(stack)
+        cells, classes, weights = window.cells(stack, extractor.step)
         return [Scatter.of(stack.at(cells[classes == i]), weights[classes == i]) for i in ids]
 
     return [merged(parts) for parts in zip(*parallel(visit, capped(windows, ids)), strict=True)]

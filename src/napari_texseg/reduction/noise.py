@@ -19,7 +19,7 @@ class Noise(NamedTuple):
 
 def noise_level(extractor: Extractor, levels: Sequence[int], cells: float) -> Noise:
     """What the MKLT between two levels makes of white noise, fitted to this many cells."""
-    window, lag = extractor.features.averaging_window(), cascade.lag(extractor.probe[0])
+    window, lag = extractor.features.averaging_window(), cascade.lag(extractor.probe.groups[0])
     energies, products = np.ones(2), np.ones((2, 2))
     for behind in (lag, 0, 0):  # the kernels are separable, so their spectra's moments multiply
         kernels = [

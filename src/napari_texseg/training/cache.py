@@ -1,6 +1,7 @@
 """Keeping features between trainings on the same images, within a memory bound."""
 
 from collections.abc import Callable, Hashable
+from itertools import count
 from threading import Lock
 from typing import Any
 
@@ -28,5 +29,12 @@ class ByteCache:
 class FeatureCache:
     """Samples are small and all needed each time, so whole windows must not crowd them out."""
 
-    def __init__(self, megabytes: int = 0) -> None:
+    def __init__(self, megabytes: int = 256) -> None:
         self.windows, self.samples = ByteCache(0.75 * megabytes * 2**20), ByteCache(0.25 * megabytes * 2**20)
+        self._serials: LRUCache = LRUCache(4096)
+        self._count, self._lock = count(), Lock()
+
+    def first_seen(self, paint: Hashable) -> int:
+        """A number that is higher for newer paint."""
+        with self._lock:
+            return self._serials.setdefault(paint, next(self._count))

@@ -7,7 +7,7 @@ import numpy as np
 from ..classify.network import Network
 from ..classify.partition import partition, proposed_count
 from ..classify.refinement import Refinement
-from ..classify.stage import Stage
+from ..classify.stages import FeatureStage
 from ..components import Components
 from ..data.classes import MAX_CLASSES, named_classes
 from ..data.image import ArrayLike, as_image
@@ -23,11 +23,13 @@ from ..reduction.multiresolution import default_levels, reduce_windows
 from ..reduction.noise import noise_level
 from ..settings import Settings, as_settings
 from ..stack import Bands, FeatureStack
-from .learner import Learner, guessed
+from .cues import Cues
+from .samples import Samples
+from .single import SingleLearner
 
 _SAMPLED_VALUES = 20_000_000
 _FEATURES = PyramidFeatures(levels=2)
-_MOST_COMPONENTS = 24
+_MOST_COMPONENTS, _SAMPLES = 24, 6000
 
 
 def cluster(
@@ -65,13 +67,15 @@ def cluster(
     refinement = settings.refinement(extractor.features.region_smoothing)
     view = extractor.view(source.image)
     with single_threaded_blas():
-        stacks = parallel(
+        windows = parallel(
             lambda box: window_features(extractor, view, box), spread_windows(extractor, view, _SAMPLED_VALUES)
         )
         method = "klt" if settings.reduction == "klt" else "mklt"
-        projection = source.projection or reduce_windows(stacks, extractor, method)
+        projection = source.projection or reduce_windows(windows, extractor, method)
         components = _components(
-            stacks, projection.first(max(n_classes or 0, settings.components or _MOST_COMPONENTS)), refinement.smoothing
+            windows,
+            projection.first(max(n_classes or 0, settings.components or _MOST_COMPONENTS)),
+            refinement.smoothing,
         )
         rows = np.concatenate(components)
         alpha = noise_level(extractor, default_levels(extractor), len(rows)).alpha
@@ -80,11 +84,10 @@ def cluster(
         classes = partition(rows[:, : kept.matrix.shape[1]], count)
         if len(np.unique(classes)) < count:
             raise InputError(f"The image does not hold {count} different textures. Ask for fewer classes.")
-        beliefs = np.split(np.eye(count, dtype=np.float32)[classes], np.cumsum([len(part) for part in components])[:-1])
-        outputs = extractor.outputs
         given = None if settings.reduction == "fisher" and source.projection is None else kept
-        learner = Learner(settings, extractor, count, np.arange(len(outputs)), given)
-        return Model(extractor, learner.fit(guessed(stacks, beliefs)), refinement, named_classes(range(1, count + 1)))
+        learner = SingleLearner(extractor, count, settings, Cues(direction=1, brightness=0), given)
+        stage = learner.first_stage(_some_cells(windows, classes))
+    return Model(extractor, (stage,), refinement, named_classes(range(1, count + 1)))
 
 
 def threshold_model(components: Components, index: int, threshold: float) -> Model:
@@ -96,13 +99,23 @@ def threshold_model(components: Components, index: int, threshold: float) -> Mod
         centres, np.full(2, 3 * gap), np.eye(2), np.zeros(2), normalised=True, sharpness=5.0, familiar=1e6
     )
     return Model(
-        components.extractor, Stage(projection, network), Refinement(), named_classes([1, 2], {1: "below", 2: "above"})
+        components.extractor,
+        (FeatureStage(projection, network),),
+        Refinement(),
+        named_classes([1, 2], {1: "below", 2: "above"}),
     )
 
 
-def _components(stacks: Sequence[WindowFeatures], projection: Projection, smoothing: float) -> list[np.ndarray]:
-    def rows(stack: WindowFeatures) -> np.ndarray:
-        planes = projected([stack.planes], projection.matrix, projection.offset, stack.planes.step)
-        return stack.rows(planes.averaged(smoothing).values)
+def _some_cells(windows: Sequence[WindowFeatures], classes: np.ndarray) -> Samples:
+    """`classes` has one for every cell of the windows in turn."""
+    numbers = np.random.default_rng(0).permutation(len(classes))[:_SAMPLES]
+    features = np.concatenate([window.rows() for window in windows])[numbers]
+    return Samples(features, classes[numbers], np.ones(len(numbers)), numbers[:, None].repeat(6, 1), 0 * numbers)
 
-    return parallel(rows, stacks)
+
+def _components(windows: Sequence[WindowFeatures], projection: Projection, smoothing: float) -> list[np.ndarray]:
+    def rows(window: WindowFeatures) -> np.ndarray:
+        planes = projected([window.planes], projection.matrix, projection.offset, window.planes.step)
+        return window.rows(planes.averaged(smoothing).values)
+
+    return parallel(rows, windows)

@@ -1,4 +1,4 @@
-"""The steps of training: find the paint, gather samples, choose settings, fit."""
+"""The steps of training: find the paint, gather samples, fit, and validate."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -7,14 +7,14 @@ from itertools import combinations
 import numpy as np
 
 from ..classify.report import Report
-from ..classify.stage import Stage
+from ..classify.stages import Stages
 from ..data.classes import TextureClass, named_classes
 from ..data.image import ArrayLike, Image, aligned
 from ..engine import paint
 from ..engine.paint import PaintedWindow
 from ..engine.windows import window_shape
 from ..errors import InputError
-from ..features import Features, PyramidFeatures
+from ..features import CombinedFeatures
 from ..features.extractor import Extractor, is_volumetric
 from ..features.intensity import IntensityRange
 from ..kernels.blas import single_threaded_blas
@@ -23,14 +23,17 @@ from ..reduction.linear import Projection
 from ..reduction.multiresolution import reduce_windows
 from ..settings import Settings
 from ..stack import Bands, FeatureStack
-from . import choice
 from .cache import FeatureCache
-from .learner import Learner, importance
-from .training_set import TrainingSet, gather
-from .validation import CrossValidation
+from .cues import Cues
+from .single import SingleLearner
+from .staged import StagedLearner
+from .training_set import TrainingSet
+from .validation import held_out_confusion, importance
 
-_DRAFT_WINDOWS = 4
+_DRAFT_WINDOWS = 12  # this many with the newest paint, and as many others
 _INTENSITY_WINDOWS = 12  # how many painted windows set the grey levels
+_VOLUME_LEVELS = 2  # a deeper pyramid needs a halo that dwarfs a 3-D tile
+_SINGLE_SMOOTHING = 4.0  # pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,103 +46,69 @@ class Training:
     cache: FeatureCache = field(default_factory=FeatureCache)
 
     def run(self) -> Model:
-        with single_threaded_blas():
-            training_set = self._training_set(self.settings.stride or 4)
-            features, validation = self._plain(training_set) or self._textured(training_set)
-            validation = choice.choose_jitter(validation) if self.settings.adapt else validation
-            training_set, smoothing = validation.training_set, self.settings.smoothing
-            if smoothing is None:
-                smoothing = choice.choose_smoothing(validation) if features.textured else 0.0
-            model = self._model(training_set, validation.learner, features, smoothing)
-            columns = validation.learner.columns
-            shares = importance(
-                training_set.samples._replace(features=training_set.samples.features[:, columns]),
-                model.stage.projection,
-            )
-            confusion = validation.confusion(validation.refined(model.refinement))
-            return replace(model, report=Report(confusion, shares, validation.learner.jitter and self.settings.adapt))
+        return self._model(draft=False)
 
     def draft(self, earlier: Model | None) -> Model:
-        """A quick model with no validation. It repeats the choices of an earlier one, or takes the defaults."""
-        if earlier and not earlier.extractor.features.textured and self.settings.levels is None:
-            return self._without_texture().draft(earlier)
+        """The same model sooner, with no report. Of very many windows it takes the newest and a spread of the rest.
+
+        It keeps an earlier model's grey levels, since features are cached by those.
+        """
+        return self._model(draft=True, earlier=earlier)
+
+    def _model(self, draft: bool, earlier: Model | None = None) -> Model:
         with single_threaded_blas():
-            stride = earlier.extractor.features.stride if earlier else self.settings.stride or 4
-            training_set = self._training_set(stride, earlier, _DRAFT_WINDOWS)
-            learner = self._learner(
-                training_set, jitter=earlier.report.jittered if earlier and earlier.report else True
-            )
-            features = training_set.extractor.features
-            if self._chooses:
-                features = earlier.extractor.features if earlier else next(iter(self._candidates(features.stride)))
-                learner = choice.restricted(learner, training_set, features)
-            return self._model(training_set, learner, features, earlier.refinement.smoothing if earlier else 4.0)
+            training_set = self._training_set(draft, earlier)
+            extractor, painted, settings = training_set.extractor, training_set.painted.wide, self.settings
+            cues = Cues.of(painted, extractor.outputs, extractor.intensity.black, settings.oriented)
+            learner: StagedLearner | SingleLearner
+            if settings.network.units == "staged":
+                learner = StagedLearner(training_set, settings, cues, self._given(training_set))
+                stages, refinement = learner.fit(), settings.refinement(0.0)
+            else:
+                learner = SingleLearner(extractor, len(training_set.ids), settings, cues, self._given(training_set))
+                stages, refinement = (learner.first_stage(painted),), settings.refinement(_SINGLE_SMOOTHING)
+            extractor, stages, kept = _without_unused_directions(extractor, stages)
+            report = None
+            if not draft:
+                confusion = held_out_confusion(painted, learner.first_stage, extractor.features.stride)
+                shares = importance(painted._replace(features=painted.features[:, kept]), stages[0].projection)
+                report = Report(confusion, shares, jittered=settings.adapt and cues.brightness < 0.5)
+        known = {c.id: c for c in self.classes}
+        classes = tuple(known.get(c.id, c) for c in named_classes(training_set.ids))
+        return Model(extractor, stages, refinement, classes, report)
 
-    @property
-    def _chooses(self) -> bool:
-        return not (self.source or self.settings.moments)
-
-    def _candidates(self, stride: int) -> dict[PyramidFeatures, float]:
-        volumetric = is_volumetric(self.images[0], self.settings.downsample, self.settings.volumetric)
-        return choice.candidates(self.settings, stride, volumetric)
-
-    def _without_texture(self) -> "Training":
-        return replace(self, settings=replace(self.settings, levels=0, oriented=False))
-
-    def _plain(self, training_set: TrainingSet) -> tuple[Features, CrossValidation] | None:
-        """Where brightness alone separates the classes, texture would only blur their outlines."""
-        if not self._chooses or self.settings.levels is not None or self.settings.reduction != "fisher":
-            return None
-        features = PyramidFeatures(0, False, training_set.extractor.features.stride)
-        if not choice.succeeds(
-            CrossValidation(
-                training_set, choice.restricted(self._learner(training_set, jitter=False), training_set, features)
-            ),
-            choice.MAYBE_PLAIN,
-        ):
-            return None
-        for stride in [self.settings.stride] if self.settings.stride else (1, 2, 4):
-            training_set = self._without_texture()._training_set(stride)
-            if choice.succeeds(
-                validation := CrossValidation(training_set, self._learner(training_set, jitter=False)),
-                choice.PLAINLY_RIGHT,
-            ):
-                return training_set.extractor.features, validation
-        return None
-
-    def _textured(self, training_set: TrainingSet) -> tuple[Features, CrossValidation]:
-        if not self._chooses:
-            return training_set.extractor.features, CrossValidation(training_set, self._learner(training_set))
-        stride = training_set.extractor.features.stride
-        features, validation = choice.choose_pyramid(
-            training_set, self._learner(training_set), self._candidates(stride)
-        )
-        if not self.settings.stride and choice.too_coarse(validation):
-            return self._textured(self._training_set(stride // 2))
-        return features, validation
-
-    def _training_set(self, stride: int, earlier: Model | None = None, context: int = paint.MAX_WINDOWS) -> TrainingSet:
-        options = self._candidates(stride)
-        widest = PyramidFeatures(max(o.levels for o in options), any(o.oriented for o in options), stride)
-        geometry = self.settings.downsample, self.settings.volumetric
-        stack = self.source or FeatureStack(self.images[0], self.settings.moments or widest, *geometry)
-        windows = self._windows(stack.geometry)
+    def _training_set(self, draft: bool, earlier: Model | None) -> TrainingSet:
+        geometry = (self._stack() if self.source is None else self.source).geometry
+        windows = self._windows(geometry)
         ids = paint.class_ids(windows)
-        if self.source:
+        if self.source is not None:
             extractor = self.source.extractor
         elif earlier:
-            extractor = replace(earlier.extractor, features=stack.geometry.features)
+            extractor = replace(earlier.extractor, features=geometry.features)
         else:
-            extractor = self._extractor(stack.geometry, windows)
-        return gather(extractor, paint.capped(windows, ids), ids, self.cache, context)
+            extractor = self._extractor(geometry, windows)
+        ages = {window.corner: self.cache.first_seen((window.corner, window.digest)) for window in windows}
+        if draft and len(windows) > 2 * _DRAFT_WINDOWS:
+            spread = (window.corner for window in paint.capped(windows, ids, _DRAFT_WINDOWS))
+            kept = {*sorted(ages, key=ages.__getitem__)[-_DRAFT_WINDOWS:], *spread}
+            windows = [window for window in windows if window.corner in kept]
+        training_set = TrainingSet.of(extractor, ids, paint.capped(windows, ids), self.cache)
+        training_set.check()
+        return training_set
+
+    def _stack(self) -> FeatureStack:
+        settings, image = self.settings, self.images[0]
+        volume = is_volumetric(image, settings.downsample, settings.volumetric)
+        features = settings.moments or settings.pyramid(
+            CombinedFeatures(_VOLUME_LEVELS) if volume else CombinedFeatures()
+        )
+        return FeatureStack(image, features, settings.downsample, settings.volumetric)
 
     def _windows(self, geometry: Extractor) -> list[PaintedWindow]:
         windows = []
         for index, (image, labels) in enumerate(zip(self.images, self.labels, strict=True)):
-            view = geometry.view(image)
-            windows += paint.painted_windows(
-                index, view, aligned(labels, image, "labels"), window_shape(geometry, view)
-            )
+            view, strokes = geometry.view(image), aligned(labels, image, "labels")
+            windows += paint.painted_windows(index, view, strokes, window_shape(geometry, view))
         return windows
 
     def _extractor(self, geometry: Extractor, windows: Sequence[PaintedWindow]) -> Extractor:
@@ -150,24 +119,26 @@ class Training:
             geometry.features, self.images[0], blocks, self.settings.downsample, self.settings.volumetric
         )
 
-    def _learner(self, training_set: TrainingSet, jitter: bool = True) -> Learner:
-        features, settings = training_set.extractor.outputs, self.settings
-        given = None if self.source is None else self.source.projection
-        if given is None and settings.reduction in ("mklt", "klt"):
-            given = reduce_windows(training_set.context, training_set.extractor, settings.reduction)
-            given = given.first(settings.components or len(training_set.ids) + 1)
-        return Learner(settings, training_set.extractor, len(training_set.ids), np.arange(len(features)), given, jitter)
+    def _given(self, training_set: TrainingSet) -> Projection | None:
+        """The reduction that does not come from the strokes, if there is one."""
+        if self.source is not None and self.source.projection:
+            return self.source.projection
+        if self.settings.reduction not in ("mklt", "klt"):
+            return None
+        context = [training_set.features(number) for number in training_set.context]
+        projection = reduce_windows(context, training_set.extractor, self.settings.reduction)
+        return projection.first(self.settings.components or len(training_set.ids) + 1)
 
-    def _model(self, training_set: TrainingSet, learner: Learner, features: Features, smoothing: float) -> Model:
-        refinement = self.settings.refinement(smoothing)
-        stage = learner.adapted(training_set.samples, training_set.context, refinement)
-        full = stage.projection
-        projection = Projection(full.mean[learner.columns], full.matrix[learner.columns], full.eigenvalues)
-        known = {c.id: c for c in self.classes}
-        classes = tuple(known.get(c.id, c) for c in named_classes(training_set.ids))
-        return Model(
-            replace(training_set.extractor, features=features), Stage(projection, stage.network), refinement, classes
-        )
+
+def _without_unused_directions(extractor: Extractor, stages: Stages) -> tuple[Extractor, Stages, np.ndarray]:
+    """Also gives which features are kept."""
+    first, *later = stages
+    kept = np.array([feature.family != "direction" for feature in extractor.outputs])
+    if kept.all() or first.projection.matrix[~kept].any():
+        return extractor, stages, np.ones_like(kept)
+    projection = replace(first.projection, mean=first.projection.mean[kept], matrix=first.projection.matrix[kept])
+    features = replace(extractor.features, oriented=False)
+    return replace(extractor, features=features), (replace(first, projection=projection), *later), kept
 
 
 def _check_same_scale(windows: Sequence[PaintedWindow], blocks: Sequence[np.ndarray]) -> None:

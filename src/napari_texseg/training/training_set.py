@@ -1,8 +1,8 @@
-"""From painted windows to samples, with the unpainted cells around them as context."""
+"""The painted windows of some images: their features, their painted cells, and unpainted cells around them."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import prod
 from typing import NamedTuple
@@ -15,100 +15,148 @@ from ..engine.parallel import parallel
 from ..engine.windows import WindowFeatures, window_features
 from ..errors import InputError
 from ..features.extractor import Extractor
+from ..features.planes import Planes
+from ..reduction.linear import check_varies
+from ..reduction.scatter import Scatter
 from .cache import FeatureCache
-from .folds import assign_folds
+from .samples import Samples
 
-_MOST_SAMPLES, _LEAST_PER_CLASS = 8000, 400
-_CONTEXT_CELLS, _CONTEXT_VALUES = 200_000, 40_000_000
+_MOST_SAMPLES, _LEAST_PER_CLASS, _UNPAINTED = 6000, 400, 3000
+_CONTEXT_CELLS, _CONTEXT_VALUES = 100_000, 20_000_000
+_MARGIN = 12  # cells; later stages look this far around a painted cell, or nearly all that counts
 
 
-class Samples(NamedTuple):
-    """Painted cells, one a row."""
+class Cells(NamedTuple):
+    """The same paint or area, on the cells of the features and on those of each narrow set."""
 
-    features: np.ndarray
-    classes: np.ndarray
-    weights: np.ndarray  # painted pixels
-    places: np.ndarray  # image, position, time, Z, Y and X of the cell
+    wide: Samples
+    narrow: Sequence[Samples]
 
     @property
     def nbytes(self) -> int:
-        return sum(column.nbytes for column in self)
-
-    def take(self, rows: np.ndarray) -> "Samples":
-        return Samples(*(column[rows] for column in self))
-
-    @staticmethod
-    def joined(parts: Sequence["Samples"]) -> "Samples":
-        return Samples(*map(np.concatenate, zip(*parts, strict=True)))
+        return sum(part.nbytes for part in (self.wide, *self.narrow))
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """All that a model learns from. Samples come in an order that is random, yet fixed by where they lie."""
+    """Windows in `context` are used whole; the others only around their paint. Classes count from 0."""
 
     extractor: Extractor
     ids: Sequence[int]
-    samples: Samples  # classes count from 0
-    context: Sequence[WindowFeatures]
-    frames: Sequence[tuple[int, ...]]  # image, position and time of each stack
+    windows: Sequence[PaintedWindow]
+    context: Sequence[int]
+    cache: FeatureCache
+
+    @classmethod
+    def of(
+        cls, extractor: Extractor, ids: Sequence[int], windows: Sequence[PaintedWindow], cache: FeatureCache
+    ) -> "TrainingSet":
+        pixels = np.mean([prod(shape_of(window.box)) / prod(window.view.scale) for window in windows])
+        budget = min(_CONTEXT_CELLS, _CONTEXT_VALUES / len(extractor.outputs)) * prod(extractor.step)
+        return cls(extractor, ids, windows, steady_sample(windows, max(int(budget / pixels), 2)), cache)
+
+    def at_half_size(self) -> "TrainingSet":
+        """The same paint, on the images shrunk to half their size."""
+        in_depth = self.extractor.aspect is not None
+        windows = [w._replace(view=w.view.halved(in_depth), source=-1 - w.source) for w in self.windows]
+        return replace(self, windows=windows, context=())
+
+    def features(self, number: int) -> WindowFeatures:
+        return self._whole[number] if number in self.context else self._features(number)
 
     @cached_property
-    def folds(self) -> np.ndarray:
-        cell = self.extractor.features.stride
-        return assign_folds(self.samples.places, self.samples.classes, self.samples.weights, cell)
+    def painted(self) -> Cells:
+        per_class = max(_MOST_SAMPLES // len(self.ids), _LEAST_PER_CLASS)
+        holders = Counter(i for window in self.windows for i in window.ids)
+        self._whole  # noqa: B018  # once, before the threads ask for it
 
-    def in_context(self, index: int) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
-        """The samples that lie in one stack, and their cells there."""
-        stack, places = self.context[index], self.samples.places
-        cells = places[:, 3:] - stack.origin
-        inside = np.all((cells >= 0) & (cells < stack.valid.shape), axis=1) & np.all(
-            places[:, :3] == self.frames[index], 1
-        )
-        return np.flatnonzero(inside), tuple(cells[inside].T)
+        def visit(number: int) -> list[Samples]:
+            window = self.windows[number]
+            cells = self.cache.samples.get((self._key(window), window.digest), partial(self._painted_cells, number))
+            quotas = {i: 2 * per_class // holders[i] + 1 for i in window.ids}
+            return [_in_window(part.first(quotas), number) for part in (cells.wide, *cells.narrow)]
+
+        parts = zip(*parallel(visit, range(len(self.windows))), strict=True)
+        wide, *narrow = (Samples.joined(own).first(dict.fromkeys(self.ids, per_class)) for own in parts)
+        return Cells(self._numbered(wide), [self._numbered(one) for one in narrow])
+
+    def check(self) -> None:
+        for lost in np.setdiff1d(range(len(self.ids)), self.painted.wide.classes):
+            raise InputError(
+                f"Class {self.ids[lost]} is painted only on NaN or infinite pixels. Paint it where the image has data."
+            )
+        finest = Samples.joined([(cells.wide, *cells.narrow)[-1] for cells in (self.painted, self.unpainted)])
+        check_varies(Scatter.of(finest.features))
+
+    @cached_property
+    def unpainted(self) -> Cells:
+        """Cells from all over the context, whatever paint they have. Their classes mean nothing."""
+        parts = []
+        for number, features in self._whole.items():
+            cells = np.argwhere(features.valid[features.core]) + [span.start for span in features.core]
+            cells = cells[np.random.default_rng(0).permutation(len(cells))[: _UNPAINTED // len(self._whole)]]
+            blank = np.zeros(len(cells), int), np.ones(len(cells))
+            grids = (features.planes, *features.narrow)
+            parts.append([self._samples(number, features, g, cells * _ratio(features, g), *blank) for g in grids])
+        wide, *narrow = map(Samples.joined, zip(*parts, strict=True))
+        return Cells(wide, narrow)
+
+    def values_at(self, samples: Samples, compute: Callable[[WindowFeatures], Sequence[Planes]]) -> np.ndarray:
+        """Samples x planes, of whatever is computed on the cells of the samples' windows."""
+
+        def visit(number: int) -> np.ndarray:
+            features = self.features(number)
+            cells = samples.places[samples.windows == number, 3:] - features.origin
+            return np.concatenate([planes.values[:, *cells.T] for planes in compute(features)]).T
+
+        found = np.concatenate(parallel(visit, np.unique(samples.windows).tolist()))
+        return found[np.argsort(np.argsort(samples.windows, kind="stable"))]
+
+    @cached_property
+    def _whole(self) -> dict[int, WindowFeatures]:
+        return dict(zip(self.context, parallel(self._features, self.context), strict=True))
+
+    def _key(self, window: PaintedWindow) -> tuple[object, ...]:
+        return self.extractor, window.view.image, window.corner
+
+    def _features(self, number: int) -> WindowFeatures:
+        window = self.windows[number]
+        box = window.box if number in self.context else window.painted
+        margin = (_MARGIN // 2,) * 3 if self.extractor.aspect else (0, _MARGIN, _MARGIN)
+        compute = partial(window_features, self.extractor, window.view, box, margin)
+        return self.cache.windows.get((self._key(window), repr(box)), compute)
+
+    def _painted_cells(self, number: int) -> Cells:
+        window, features = self.windows[number], self.features(number)
+
+        def on(planes: Planes) -> Samples:
+            return self._samples(number, features, planes, *window.cells(features, planes.step))
+
+        return Cells(on(features.planes), [on(planes) for planes in features.narrow])
+
+    def _samples(
+        self,
+        number: int,
+        features: WindowFeatures,
+        planes: Planes,
+        cells: np.ndarray,
+        classes: np.ndarray,
+        weights: np.ndarray,
+    ) -> Samples:
+        frame = np.tile(self.windows[number].corner[:3], (len(cells), 1))
+        places = np.hstack([frame, cells + features.origin * _ratio(features, planes)])
+        found = Samples(cells, classes, weights, places, np.full(len(cells), number))
+        found = found.first(dict.fromkeys([0, *np.unique(classes).tolist()], _MOST_SAMPLES // 2))
+        return found._replace(features=planes.values[:, *found.features.T].T)
+
+    def _numbered(self, samples: Samples) -> Samples:
+        return samples._replace(classes=np.searchsorted(self.ids, samples.classes))
 
 
-def gather(
-    extractor: Extractor, windows: Sequence[PaintedWindow], ids: Sequence[int], cache: FeatureCache, most_context: int
-) -> TrainingSet:
-    per_class = max(_MOST_SAMPLES // len(ids), _LEAST_PER_CLASS)
-    holders = Counter(i for window in windows for i in window.ids)
-    cells = sum(prod(shape_of(w.box)) / prod(w.view.scale) for w in windows) / len(windows) / prod(extractor.step)
-    budget = min(_CONTEXT_CELLS, _CONTEXT_VALUES / len(extractor.outputs))
-    in_context = steady_sample(windows, min(max(int(budget / cells), 2), most_context))
-
-    def visit(index: int) -> tuple[Samples, WindowFeatures | None]:
-        window = windows[index]
-        key = extractor, window.view.image, *window.corner
-        stack = partial(cache.windows.get, key, partial(window_features, extractor, window.view, window.box))
-        kept = stack() if index in in_context else None
-        samples = cache.samples.get((key, window.digest), lambda: _sampled(window, kept or stack()))
-        quotas = {i: 2 * per_class // holders[i] + 1 for i in window.ids}
-        return _first(samples, quotas) if len(samples.classes) > min(quotas.values()) else samples, kept
-
-    parts, stacks = zip(*parallel(visit, range(len(windows))), strict=True)
-    samples = _first(Samples.joined(parts), dict.fromkeys(ids, per_class))
-    for lost in sorted(set(ids) - set(samples.classes.tolist())):
-        raise InputError(f"Class {lost} is painted only on NaN or infinite pixels. Paint it where the image has data.")
-    samples = samples._replace(classes=np.searchsorted(ids, samples.classes))
-    frames = [windows[index].corner[:3] for index in in_context]
-    return TrainingSet(extractor, ids, samples, [stacks[index] for index in in_context], frames)
+def _ratio(features: WindowFeatures, planes: Planes) -> np.ndarray:
+    return np.floor_divide(features.planes.step, planes.step)
 
 
-def _sampled(window: PaintedWindow, stack: WindowFeatures) -> Samples:
-    cell, classes, weights = window.cells(stack)
-    places = np.column_stack(np.unravel_index(cell, stack.valid.shape)) + stack.origin
-    places = np.column_stack([np.tile(window.corner[:3], (len(cell), 1)), places])
-    found = Samples(cell, classes, weights, places)
-    found = _first(found, dict.fromkeys(window.ids, _MOST_SAMPLES // 2))
-    return found._replace(features=stack.at(found.features))
-
-
-def _first(samples: Samples, quotas: dict[int, int]) -> Samples:
-    """Shuffle by a hash of the place, then keep each class's first samples."""
-    mixed = np.zeros(len(samples.places), np.uint64)
-    for column in samples.places.T.astype(np.uint64):
-        mixed = (mixed + column + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-        mixed ^= mixed >> np.uint64(29)
-    order = np.argsort(mixed, kind="stable")
-    ranks = np.concatenate([np.flatnonzero(samples.classes[order] == i)[:quota] for i, quota in quotas.items()])
-    return samples.take(order[np.sort(ranks)])
+def _in_window(samples: Samples, number: int) -> Samples:
+    """Cached samples may come from a training in which their window had another number."""
+    return samples._replace(windows=np.full(len(samples.classes), number))

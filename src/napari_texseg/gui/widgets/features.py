@@ -11,7 +11,7 @@ from ...features import Features, MomentFeatures, PyramidFeatures
 from ...features.banks import BANKS
 from ...features.cascade import MAX_LEVEL
 from ...features.moments import MAX_BOX, MAX_ORDER, MAX_WINDOW, MEANS, NONLINEARITIES
-from ...features.pyramid import MAX_LEVELS
+from ...features.octaves import MAX_LEVELS
 from ...settings import PRESETS
 from ...stack import Bands, compute_features
 from .panel import Panel, folded, form

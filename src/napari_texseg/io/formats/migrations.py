@@ -4,6 +4,14 @@ from .archive import Content
 
 
 def model_1_to_2(model: Content) -> Content:
-    """The projection and the network become a stage. Version 1 did not store the features' names."""
-    stage = {"projection": model.pop("projection"), "network": model.pop("network")}
-    return model | {"stage": stage, "feature_names": None}
+    """The projection and the network become the only stage. Version 1 did not store the features' names."""
+    stage = {"kind": "features", "projection": model.pop("projection"), "network": model.pop("network")}
+    return model | {"stages": [stage], "feature_names": None}
+
+
+def strokes_1_to_2(strokes: Content) -> Content:
+    """Normalised units were the default. Beside a filter bank, they are the preset of Unser and Eden, and stay."""
+    settings = strokes["settings"]
+    if settings["network"]["units"] == "normalised" and settings["moments"] is None:
+        settings["network"]["units"] = "staged"
+    return strokes

@@ -5,12 +5,13 @@ from typing import Literal
 
 import numpy as np
 
+from ...classify.edges import EdgeAverage
 from ...classify.network import Network
 from ...classify.refinement import Refinement
 from ...classify.report import Report
-from ...classify.stage import Stage
+from ...classify.stages import ContextStage, CorrectionStage, FeatureStage, OutlineStage
 from ...errors import InputError
-from ...features import PyramidFeatures
+from ...features import CombinedFeatures, PyramidFeatures
 from ...features.extractor import Extractor
 from ...features.intensity import Intensity, IntensityRange
 from ...model import Model
@@ -20,6 +21,7 @@ from .archive import FileFormat
 from .records import ClassRecord, MomentsRecord, Record
 
 FORMAT = FileFormat("model", max_bytes=256 * 2**20, migrations=[migrations.model_1_to_2])
+_MOST_LATER_STAGES = 8
 
 
 def save(model: Model, path: Path) -> None:
@@ -31,14 +33,14 @@ def load(path: Path) -> Model:
 
 
 class PyramidRecord(Record):
-    kind: Literal["pyramid"]
+    kind: Literal["pyramid", "combined"]
     levels: int
     oriented: bool
     stride: int
     cascade: int
 
     def build(self) -> PyramidFeatures:
-        return PyramidFeatures(**vars(self))
+        return {"pyramid": PyramidFeatures, "combined": CombinedFeatures}[self.kind](**vars(self))
 
 
 class IntensityRangeRecord(Record):
@@ -75,6 +77,9 @@ class ProjectionRecord(Record):
     matrix: np.ndarray
     eigenvalues: np.ndarray
 
+    def build(self) -> Projection:
+        return Projection(**vars(self))
+
 
 class NetworkRecord(Record):
     centres: np.ndarray
@@ -85,13 +90,56 @@ class NetworkRecord(Record):
     sharpness: float
     familiar: float
 
+    def build(self) -> Network:
+        return Network(**vars(self))
 
-class StageRecord(Record):
+
+class EdgeAverageRecord(Record):
+    rounds: int
+    contrast: float
+
+    def build(self) -> EdgeAverage:
+        return EdgeAverage(**vars(self))
+
+
+class FeatureStageRecord(Record):
+    kind: Literal["features"]
     projection: ProjectionRecord
     network: NetworkRecord
 
-    def build(self) -> Stage:
-        return Stage(Projection(**vars(self.projection)), Network(**vars(self.network)))
+    def build(self) -> FeatureStage:
+        return FeatureStage(self.projection.build(), self.network.build())
+
+
+class ContextStageRecord(Record):
+    kind: Literal["context"]
+    sigmas: tuple[float, ...]
+    weight: float
+    network: NetworkRecord
+    averaging: EdgeAverageRecord
+    softening: float
+
+    def build(self) -> ContextStage:
+        return ContextStage(self.sigmas, self.weight, self.network.build(), self.averaging.build(), self.softening)
+
+
+class CorrectionStageRecord(Record):
+    kind: Literal["corrections"]
+    network: NetworkRecord
+
+    def build(self) -> CorrectionStage:
+        return CorrectionStage(self.network.build())
+
+
+class OutlineStageRecord(Record):
+    kind: Literal["outlines"]
+    narrow_set: int
+    projection: ProjectionRecord
+    network: NetworkRecord
+    averaging: EdgeAverageRecord
+
+    def build(self) -> OutlineStage:
+        return OutlineStage(self.narrow_set, self.projection.build(), self.network.build(), self.averaging.build())
 
 
 class RefinementRecord(Record):
@@ -109,19 +157,24 @@ class ReportRecord(Record):
 class ModelRecord(Record):
     extractor: ExtractorRecord
     feature_names: list[str] | None
-    stage: StageRecord
+    stages: list[FeatureStageRecord | ContextStageRecord | CorrectionStageRecord | OutlineStageRecord]
     refinement: RefinementRecord
     classes: list[ClassRecord]
     report: ReportRecord | None
 
     def build(self) -> Model:
+        first, *others = self.stages
+        later = [stage.build() for stage in others if not isinstance(stage, FeatureStageRecord)]
+        if not isinstance(first, FeatureStageRecord) or len(later) < len(others) or len(later) > _MOST_LATER_STAGES:
+            raise ValueError("the stages are out of order")
         model = Model(
             extractor=self.extractor.build(),
-            stage=self.stage.build(),
+            stages=(first.build(), *later),
             refinement=Refinement(**vars(self.refinement)),
             classes=tuple(c.build() for c in self.classes),
             report=Report(**vars(self.report)) if self.report else None,
         )
         if self.feature_names not in (None, model.feature_names):
             raise InputError("its features are not those that its settings give. Restore it, or train it again.")
+        model.cells(model.extractor.probe)  # each stage checks that it fits what it gets
         return model

@@ -8,10 +8,11 @@ import numpy as np
 from ...classify.fitting import NetworkSettings
 from ...settings import Settings
 from ...training.strokes import ImageStrokes, Strokes
+from . import migrations
 from .archive import FileFormat
 from .records import ClassRecord, MomentsRecord, Record
 
-FORMAT = FileFormat("strokes", max_bytes=2 * 2**30)
+FORMAT = FileFormat("strokes", max_bytes=2 * 2**30, migrations=[migrations.strokes_1_to_2])
 
 
 def save(strokes: Strokes, path: Path) -> None:

@@ -1,0 +1,135 @@
+"""What a model sees by default: Legendre energies and shape on every octave, and narrow features for outlines."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ..kernels.arithmetic import mix
+from . import energies, octaves, shapes
+from .energies import INVARIANT, ORIENTED
+from .octaves import MAX_TEXTURED_CHANNELS, NEAR, WIDE, named
+from .planes import FeatureMaps, Planes, Response, stacked
+from .pyramid import PyramidFeatures
+
+_SQUARES, _RAYS = (3, 7, 15), (3, 8, 16)  # cells; each octave brings one more
+_DIRECTIONS = ("slope, upright", "slope, diagonal", "curvature, upright", "curvature, diagonal")
+_COHERENCES = ("slope coherence", "curvature coherence")
+# Differences of logarithms, which no change of contrast alters. Columns follow INVARIANT.
+_RATIOS = {
+    "dark over bright spots": (0, 1, -1, 0, 0),
+    "finest detail over gradient": (1, 0, 0, -1, 0),
+    "anisotropy over gradient": (0, 0, 0, -1, 1),
+    "dark spots over anisotropy": (0, 1, 0, 0, -1),
+}
+_ROUGHNESS = {
+    "finest detail": (1, 0, 0, 0, 0),
+    "spots": (0, 1, 1, 0, 0),
+    "gradient": (0, 0, 0, 1, 0),
+    "anisotropy": (0, 0, 0, 0, 1),
+}
+_INVARIANT = slice(len(ORIENTED), -1)  # among the pooled planes
+_GRADIENT = len(ORIENTED) + INVARIANT.index("gradient")
+_LIGHT_SIGMA = 0.9  # narrow cells
+
+
+@dataclass(frozen=True)
+class CombinedFeatures(PyramidFeatures):
+    """Without `oriented`, none of them depends on direction."""
+
+    kind: Literal["combined"] = "combined"  # type: ignore[assignment]
+
+    def extract(self, tile: Planes) -> FeatureMaps:
+        first, *others = octaves.channels(tile)
+        groups, (smooth, *narrow) = self._main_channel(first)
+        smoothed = [smooth]
+        for image in others:
+            smaller = octaves.halved(image)
+            smoothed.append(self._lightly_smoothed(image, smaller if self.stride == 4 else image))
+            if len(tile.features) > MAX_TEXTURED_CHANNELS:
+                groups += octaves.band(image, self.stride, self.textured)
+            else:  # the first channel holds the others' finest texture
+                groups += [*self._shapes(image, smoothed[-1]), *self._coarser_octaves(smaller, main=False)]
+        sets = [stacked([*smoothed, *narrow], smooth.step)]
+        if len(tile.features) <= MAX_TEXTURED_CHANNELS:
+            sets.append(
+                tile.with_values(tile.values, (c._replace(response=Response.BRIGHTNESS) for c in tile.features))
+            )
+        return FeatureMaps(self._cascaded(groups, tile), sets)
+
+    def _main_channel(self, image: Planes) -> tuple[list[Planes], list[Planes]]:
+        cell = max(self.stride // 2, 1)
+        pooled = octaves.pooled(image, cell)
+        mean = named(pooled, pooled.values[-1:], image, ["mean"], Response.BRIGHTNESS, "narrow brightness")
+        smooth = self._lightly_smoothed(image, mean)
+        bends = shapes.curvatures(smooth)
+        groups = list(self._shapes(image, smooth, bends))
+        narrow = [
+            smooth,
+            mean,
+            named(bends, bends.values[:2], image, shapes.CURVATURES[:2], Response.LINEAR, "narrow shape"),
+            named(bends, energies.compress(bends.values[2:].copy()), image, ["slope"], family="narrow shape"),
+        ]
+        if self.levels:
+            roughness = energies.compress(mix(np.transpose(list(_ROUGHNESS.values())), [pooled.values[_INVARIANT]]))
+            narrow.append(named(pooled, roughness, image, _ROUGHNESS, family="narrow energy"))
+            pooled = pooled.averaged(0, self.stride)
+            groups += self._surroundings(image, smooth, bends, pooled)
+            groups += self._octave(image, pooled, main=True)
+            groups += self._coarser_octaves(octaves.halved(image), main=True)
+        return groups, narrow
+
+    @staticmethod
+    def _lightly_smoothed(image: Planes, cells: Planes) -> Planes:
+        smooth = cells.averaged(_LIGHT_SIGMA * cells.step[2])
+        return named(smooth, smooth.values, image, ["smoothed"], Response.BRIGHTNESS, "narrow brightness")
+
+    def _shapes(self, image: Planes, smooth: Planes, bends: Planes | None = None) -> Iterator[Planes]:
+        """Mean, principal curvatures and slope, at a sigma of one narrow cell and then of an octave more each time."""
+        bends, sigma = bends or shapes.curvatures(smooth), smooth.step[2]
+        for octave, family in enumerate(("fine shape", "shape", "shape", *("wide shape",) * 4)[: self.levels + 1]):
+            if octave:
+                smooth = smooth.averaged(sigma * 3**0.5, 2 * sigma if octave < 3 else sigma)
+                bends, sigma = shapes.curvatures(smooth), 2 * sigma
+            mean, bends = (p if p.step[2] >= self.stride else p.averaged(0, self.stride) for p in (smooth, bends))
+            yield named(mean, mean.values, image, ["mean"], Response.BRIGHTNESS, "brightness", sigma, sigma)
+            yield named(bends, bends.values, image, shapes.CURVATURES, Response.LINEAR, family, sigma, sigma)
+
+    def _surroundings(self, image: Planes, smooth: Planes, bends: Planes, pooled: Planes) -> Iterator[Planes]:
+        mean, extremes = smooth.averaged(0, self.stride), shapes.highest(shapes.signed(smooth), self.stride)
+        edges = shapes.highest(bends.with_values(bends.values[2:]), self.stride)
+        yield from shapes.enclosure(image, extremes, edges, mean, _RAYS[: self.levels])
+        yield from (shapes.hollows(image, extremes, mean, cells) for cells in _SQUARES[: self.levels])
+        gradient = pooled.with_values(pooled.values[[_GRADIENT]]).averaged(self.stride / 2)
+        energies.compress(gradient.values)
+        yield from (shapes.calm(image, gradient, cells) for cells in _SQUARES[: min(self.levels, 2)])
+
+    def _coarser_octaves(self, image: Planes, main: bool) -> Iterator[Planes]:
+        for level in range(1, self.levels):
+            image = octaves.halved(image) if level > 1 else image
+            yield from self._octave(image, octaves.pooled(image, max(self.stride, 2 * image.step[2])), main)
+
+    def _octave(self, image: Planes, pooled: Planes, main: bool) -> Iterator[Planes]:
+        size, (near_cell, wide_cell) = image.step[2], octaves.average_cells(image, self.stride)
+        near_width, wide_width = NEAR * size + 1.5, WIDE * size + 1.5  # pooling widens them
+        near = pooled.with_values(pooled.values[:-1]).averaged(NEAR * size, near_cell)
+        logs = energies.compress(near.values)
+        yield named(near, logs[len(ORIENTED) :], image, INVARIANT, family="near energy", width=near_width)
+        yield named(near, energies.coherence(logs), image, _COHERENCES, Response.NONE, "coherence", near_width)
+        wide = pooled.with_values(pooled.values[_INVARIANT]).averaged(WIDE * size, wide_cell)
+        names = [f"{name}, wide" for name in INVARIANT]
+        yield named(wide, energies.compress(wide.values), image, names, family="wide energy", width=wide_width)
+        yield from octaves.axial(image, near.step[2])
+        if not main:
+            return
+        ratios = mix(np.transpose(list(_RATIOS.values())), [wide.values])
+        yield named(wide, ratios, image, _RATIOS, Response.NONE, "energy ratio", wide_width)
+        leanings = near.with_values(logs[0:8:2] - logs[1:8:2]).averaged(2 * NEAR * size, wide_cell)
+        lengths, names = (
+            np.sqrt(leanings.values[::2] ** 2 + leanings.values[1::2] ** 2),
+            [f"{name}, wide" for name in _COHERENCES],
+        )
+        yield named(leanings, lengths, image, names, Response.NONE, "wide coherence", wide_width)
+        if self.oriented:
+            yield named(leanings, leanings.values, image, _DIRECTIONS, Response.NONE, "direction", wide_width)

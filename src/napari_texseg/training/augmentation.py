@@ -1,0 +1,66 @@
+"""Samples that were not painted, but follow from those that were."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from ..features.planes import Feature, Response
+from .samples import Samples
+
+_GAIN = 0.2  # of the logarithm, for all channels together
+_CONTRAST, _BRIGHTNESS = 0.1, 8.0  # for each channel: of the logarithm, and in 255ths of the training range
+_DEEPEST_BLACK = 255.0  # a larger pedestal is an offset, which no gain multiplies
+_BORDERS, _FURTHEST_BORDER = 1000, 16.0  # pixels
+
+
+def jittered(samples: Samples, features: Sequence[Feature], black: np.ndarray, amount: float = 1.0) -> Samples:
+    """As under another gain, light or stain. `black` is each channel's value where the pixels are 0."""
+    values, channels = samples.features, np.array([feature.channel for feature in features])
+    table = _noise(len(black))
+    noise = np.float32(amount) * table[(samples.lots(1) * len(table)).astype(int)]
+    gain, varied = _GAIN * noise[:, 0, :1], np.ptp(values, axis=0) > 1e-3
+    contrast, brightness = gain + _CONTRAST * noise[:, 1], _BRIGHTNESS * noise[:, 2]
+    pedestal, changed = np.clip(-black, -_DEEPEST_BLACK, _DEEPEST_BLACK).astype(np.float32), values.copy()
+    for response in (Response.LOGARITHMIC, Response.LINEAR, Response.BRIGHTNESS):
+        columns = varied & [feature.response is response for feature in features]
+        own, channel = values[:, columns], channels[columns]
+        if response is Response.LOGARITHMIC:  # the slope of log(1 + e)
+            changed[:, columns] = own + contrast[:, channel] * (1 - np.exp(-np.maximum(own, 0)))
+        elif response is Response.LINEAR:
+            changed[:, columns] = own * np.exp(contrast)[:, channel]
+        else:
+            changed[:, columns] = own + (own + pedestal[channel]) * np.expm1(gain) + brightness[:, channel]
+    return samples._replace(features=changed, places=samples.places + np.array([2**20, 0, 0, 0, 0, 0]))
+
+
+def near_borders(samples: Samples, features: Sequence[Feature]) -> tuple[Samples, np.ndarray]:
+    """Some samples as they would look with another class a few pixels away, and their rows.
+
+    People paint well inside regions, and so never show what a border looks like. Each feature takes in as much of
+    the other class as its average would, and energies mix before their logarithm.
+    """
+    from scipy.special import ndtr
+
+    rows = samples.drawn(_BORDERS, 2)
+    near = samples.take(rows)
+    tickets, wanted, partners = samples.lots(3), near.lots(4), rows.copy()
+    order = np.argsort(tickets)
+    for own in np.unique(near.classes):
+        if len(others := order[samples.classes[order] != own]):
+            found = np.searchsorted(tickets[others], wanted[near.classes == own])
+            partners[near.classes == own] = others[found % len(others)]
+    distances = 1 + (_FURTHEST_BORDER - 1) * near.lots(5)[:, None]
+    shares = ndtr(-distances / [max(feature.width, 1e-6) for feature in features]).astype(np.float32)
+    here, there = near.features, samples.features[partners]
+    mixed, logs = here + shares * (there - here), [feature.response is Response.LOGARITHMIC for feature in features]
+    mixed[:, logs] = here[:, logs] + np.log1p(shares[:, logs] * np.expm1(there[:, logs] - here[:, logs]))
+    return near._replace(
+        features=mixed, weights=np.ones(len(rows)), places=near.places + np.array([2**21, 0, 0, 0, 0, 0])
+    ), rows
+
+
+@cache
+def _noise(channels: int) -> np.ndarray:
+    """Draws x (gain, contrast, brightness) x channels. The first channel's do not depend on the others."""
+    return np.random.default_rng(0).standard_normal((channels, 4096, 3), np.float32).transpose(1, 2, 0)

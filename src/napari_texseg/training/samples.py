@@ -1,0 +1,48 @@
+"""Cells to learn from, one a row."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Samples(NamedTuple):
+    features: np.ndarray
+    classes: np.ndarray
+    weights: np.ndarray  # the share of the cell that is painted
+    places: np.ndarray  # image, position, time, Z, Y and X of the cell
+    windows: np.ndarray  # the number of the window that holds it
+
+    @property
+    def nbytes(self) -> int:
+        return sum(column.nbytes for column in self)
+
+    @staticmethod
+    def joined(parts: Sequence["Samples"]) -> "Samples":
+        return Samples(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, rows: np.ndarray) -> "Samples":
+        return Samples(*(column[rows] for column in self))
+
+    def lots(self, draw: int = 0) -> np.ndarray:
+        """Numbers in 0..1 that look random but belong to the places, so that new paint leaves old draws alone."""
+        mixed = np.full(len(self.places), draw, np.uint64)
+        for column in self.places.T.astype(np.uint64):
+            mixed = (mixed + column + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+            mixed ^= mixed >> np.uint64(29)
+        return ((mixed >> np.uint64(12)) + 0.5) / 2.0**52
+
+    def first(self, quotas: Mapping[int, int]) -> "Samples":
+        """In the order of their lots, up to a quota for each class."""
+        order = np.argsort(self.lots(), kind="stable")
+        ranks = np.concatenate([np.flatnonzero(self.classes[order] == i)[:quota] for i, quota in quotas.items()])
+        return self.take(order[np.sort(ranks)])
+
+    def drawn(self, count: int, draw: int) -> np.ndarray:
+        """Some rows, each as likely as it is heavy."""
+        return np.argsort(-np.log(self.lots(draw)) / self.weights, kind="stable")[:count]
+
+    def weighing(self, total: float, balance: float = 0.0) -> "Samples":
+        """With weights of this sum. At a `balance` of 1, every class weighs the same."""
+        weights = self.weights * np.bincount(self.classes, self.weights)[self.classes] ** -balance
+        return self._replace(weights=weights * (total / (weights.sum() or 1)))

@@ -1,0 +1,224 @@
+"""The default learner: a chain of wide RBF networks, by a recipe that suits how large the classes' regions are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..classify import stages
+from ..classify.edges import EdgeAverage
+from ..classify.fitting import MAX_CENTRES, fit_wide_network
+from ..classify.network import Network, softmax
+from ..classify.stages import ContextStage, FeatureStage, LaterStage, OutlineStage, Stages
+from ..engine.windows import WindowFeatures
+from ..features.planes import Feature, Planes
+from ..reduction.linear import Projection
+from ..reduction.scatter import Scatter
+from ..settings import Settings
+from .augmentation import jittered, near_borders
+from .corrections import fit_corrections
+from .cues import Cues, plainness
+from .metric import Metric
+from .recipe import Recipe, blended, region_share
+from .samples import Samples
+from .training_set import TrainingSet
+
+_PRINCIPAL_COMPONENTS, _NARROW_COMPONENTS = 24, 10
+_FIRST_CENTRES, _CONTEXT_CENTRES, _OUTLINE_CENTRES = 64, 128, 24
+_CONTEXT_SIGMAS, _CONTEXT_WEIGHT = (2.0, 4.0, 8.0), 0.3  # cells; and the share of the components' spread
+_ROUNDS, _OUTLINE_ROUNDS = 4, 2  # of averaging along edges
+_OUTLINE_WIDTH, _OUTLINE_RIDGE, _OUTLINE_JITTER = 0.85, 1e-3, 0.8
+_PIXEL_WEIGHT = 24.0  # at its fullest, enough to outvote all other stages
+_REGION_SIGMA = 4.0  # cells
+_BALANCE, _RAREST, _PAINT_IN_SPREAD = 0.25, 0.01, 0.1
+
+
+class Rows(NamedTuple):
+    """What a network is fitted to. Each row stems from a real cell, whose number in `cells` is its origin."""
+
+    samples: Samples
+    cells: Samples
+    origins: np.ndarray
+    projection: Projection
+
+
+@dataclass(frozen=True, eq=False)
+class StagedLearner:
+    training_set: TrainingSet
+    settings: Settings
+    cues: Cues
+    given: Projection | None = None
+
+    def fit(self) -> Stages:
+        recipe, guesses = self._plan
+        rows = self._rows(recipe, self.training_set.painted.wide, guesses, self._half_size(recipe))
+        first = self._first_stage(recipe, rows)
+        second, outlines = self._context_stage(recipe, rows, first), self._outline_stages(recipe)
+        corrections = fit_corrections(self.training_set, (first, second), outlines)
+        later: list[LaterStage] = [second, *corrections, *outlines]
+        return (first, *later)
+
+    def first_stage(self, painted: Samples) -> FeatureStage:
+        """From some of the paint alone, for validation."""
+        recipe = self._plan[0]
+        return self._first_stage(recipe, self._rows(recipe, painted))
+
+    @cached_property
+    def _plan(self) -> tuple[Recipe, Samples | None]:
+        """A first look, halfway between the recipes, tells which suits. It also guesses the unpainted cells."""
+        halfway, unpainted = blended(0.5), self.training_set.unpainted.wide
+        stage = self._first_stage(halfway, self._rows(halfway, self.training_set.painted.wide))
+
+        def look(window: WindowFeatures) -> list[Planes]:
+            scores = stage(window.maps).scores
+            averaged = self._averaging(scores, stages.guide(window.narrow, scores.step[2]))
+            softened = stages.softened(averaged, 1.5 * self._sigmas[0], halfway.softening)
+            return [*stages.context(scores, (0, self._reach * _REGION_SIGMA)), softened]
+
+        if not len(unpainted.classes):
+            return halfway, None
+        here, around, scores = np.hsplit(self.training_set.values_at(unpainted, look), 3)
+        recipe = blended(region_share(here, around))
+        beliefs = softmax((scores + self._prior(recipe, stage)).T.astype(np.float32))
+        sureness = np.maximum(beliefs.max(axis=0) - 1 / len(beliefs), 1e-6)
+        return recipe, unpainted._replace(classes=beliefs.argmax(axis=0), weights=sureness)
+
+    def _rows(
+        self, recipe: Recipe, painted: Samples, guesses: Samples | None = None, small: Samples | None = None
+    ) -> Rows:
+        features, adapt = self.training_set.extractor.outputs, self.settings.adapt
+        painted = painted.weighing(1, _BALANCE)
+        shown = Samples.joined([painted, *([small.weighing(recipe.half_size_weight, _BALANCE)] if small else [])])
+        guessed = [guesses.weighing(recipe.guess_weight)] if guesses and adapt and recipe.guess_weight else []
+        cells = Samples.joined([shown, *guessed])
+        parts, origins, changes = [cells], [np.arange(len(cells.classes))], None
+        if adapt:
+            varied = self._jittered(shown, features, recipe.jitter)
+            changes = (varied.features - shown.features)[: len(painted.classes)][:2000]
+            borders, rows = near_borders(painted, features)
+            parts += [
+                varied._replace(weights=recipe.jitter_weight * varied.weights),
+                borders.weighing(recipe.border_weight),
+            ]
+            origins += [np.arange(len(shown.classes)), rows]
+        weights = recipe.weights(features) * [self.cues.direction if f.family == "direction" else 1 for f in features]
+        metric = Metric.of(self._spread, weights, self.given)
+        if self.settings.reduction == "fisher":
+            count = self.settings.components or _PRINCIPAL_COMPONENTS + len(self.training_set.ids) - 1
+            teachers = Samples.joined([painted, *(one.weighing(recipe.guess_weight / 2.5) for one in guessed)])
+            projection = metric.reduced(teachers, count, recipe.fisher, changes)
+        else:
+            projection = metric.plain()
+        return Rows(_projected(Samples.joined(parts), projection), cells, np.concatenate(origins), projection)
+
+    def _first_stage(self, recipe: Recipe, rows: Rows) -> FeatureStage:
+        network = self._network(rows.samples, _FIRST_CENTRES, recipe.width, recipe.ridge)
+        return FeatureStage(rows.projection, replace(network, sharpness=recipe.sharpness))
+
+    def _context_stage(self, recipe: Recipe, rows: Rows, first: FeatureStage) -> ContextStage:
+        def look(window: WindowFeatures) -> list[Planes]:
+            return stages.context(first(window.maps).scores, self._sigmas)
+
+        small = rows.cells.places[:, 0] < 0
+        cells = Samples.joined([rows.cells, self.training_set.unpainted.wide])
+        small = np.r_[small, np.zeros(len(cells.classes) - len(small), bool)]
+        around = np.empty((len(small), len(self._sigmas) * len(self.training_set.ids)), np.float32)
+        around[~small] = self.training_set.values_at(cells.take(~small), look)
+        if small.any():
+            around[small] = self._halved.values_at(cells.take(small), look)
+        spread = around[len(rows.cells.classes) :] if len(small) > len(rows.cells.classes) else around
+        weight = _CONTEXT_WEIGHT / max(float(np.sqrt(spread.var(axis=0).sum())), 0.1)
+        samples = rows.samples._replace(features=np.hstack([rows.samples.features, weight * around[rows.origins]]))
+        width = recipe.width * np.hypot(1, _CONTEXT_WEIGHT)
+        network = self._network(samples, self.settings.network.centres or _CONTEXT_CENTRES, width, recipe.ridge)
+        network = replace(network, sharpness=recipe.sharpness, bias=self._prior(recipe, first))
+        softening = recipe.softening if self.settings.smoothing is None else 0.0
+        return ContextStage(self._sigmas, weight, network, self._averaging, softening)
+
+    def _outline_stages(self, recipe: Recipe) -> list[OutlineStage]:
+        """One on the narrow features and, as far as single pixels tell the classes apart, one on those."""
+        narrow = self.training_set.painted.narrow
+        weights = [recipe.outline_weight, *(_PIXEL_WEIGHT * plainness(pixels) for pixels in narrow[1:])]
+        return [self._outline_stage(recipe, index, weights[index]) for index in range(len(narrow)) if weights[index]]
+
+    def _outline_stage(self, recipe: Recipe, index: int, weight: float) -> OutlineStage:
+        narrow, painted = self.training_set.extractor.probe.narrow[index], self.training_set.painted.narrow[index]
+        samples = painted.weighing(1, balance=1)
+        if self._half_size(recipe) and not index:
+            small = self._halved.painted.narrow[index].weighing(1.7 * recipe.half_size_weight, balance=1)
+            samples = Samples.joined([samples, small])
+        samples = self._jittered(samples, narrow.features, _OUTLINE_JITTER) if self.settings.adapt else samples
+        spread = _spread(self.training_set.unpainted.narrow[index], painted)
+        projection = Metric.of(spread, recipe.weights(narrow.features)).reduced(samples, _NARROW_COMPONENTS, fisher=0)
+        centres = _OUTLINE_CENTRES // (1 + 2 * index)
+        network = self._network(_projected(samples, projection), centres, _OUTLINE_WIDTH, _OUTLINE_RIDGE)
+        averaging = EdgeAverage(_OUTLINE_ROUNDS - index, self._contrast(index, narrow.step[2]))
+        return OutlineStage(index, projection, replace(network, sharpness=weight), averaging)
+
+    def _network(self, samples: Samples, centres: int, width: float, ridge: float) -> Network:
+        count = len(self.training_set.ids)
+        seeds = samples.features[samples.drawn(min(max(centres, centres * count // 12), MAX_CENTRES), 6)]
+        targets = np.eye(count)[samples.classes] - 1 / count
+        return fit_wide_network(samples.features, targets, samples.weights, seeds, width, ridge, self.settings.network)
+
+    def _prior(self, recipe: Recipe, stage: FeatureStage) -> np.ndarray:
+        """Strokes say little about how common a class is, so its share of the context does."""
+        features = self.training_set.unpainted.wide.features
+        if not (self.settings.adapt and len(features)):
+            return np.zeros(len(self.training_set.ids))
+        shares = softmax(2 * stage.on_samples(features)).mean(axis=1, dtype=float)
+        return recipe.prior * np.log(shares + _RAREST)
+
+    def _jittered(self, samples: Samples, features: Sequence[Feature], amount: float) -> Samples:
+        black = self.training_set.extractor.intensity.black
+        return jittered(samples, features, black, amount * (1 - self.cues.brightness))
+
+    def _half_size(self, recipe: Recipe) -> Samples | None:
+        """People paint the large objects of a kind. Shrunk, those stand for the small ones."""
+        if not (self.settings.adapt and recipe.half_size_weight):
+            return None
+        return self._halved.painted.wide if len(self._halved.painted.wide.classes) else None
+
+    def _contrast(self, index: int, size: int) -> float:
+        """The typical step between neighbouring cells of the guide."""
+        guides = [
+            stages.guide(self.training_set.features(number).narrow[index:], size)
+            for number in self.training_set.context
+        ]
+        steps = [np.diff(guide.values, axis=axis) for guide in guides if guide for axis in (2, 3)]
+        cells = sum(step[0].size for step in steps)
+        return max(float(np.sqrt(sum(float(np.vdot(step, step)) for step in steps) / max(cells, 1))), 1e-3)
+
+    @cached_property
+    def _halved(self) -> TrainingSet:
+        return self.training_set.at_half_size()
+
+    @cached_property
+    def _spread(self) -> Scatter:
+        return _spread(self.training_set.unpainted.wide, self.training_set.painted.wide)
+
+    @cached_property
+    def _averaging(self) -> EdgeAverage:
+        return EdgeAverage(_ROUNDS - (self._reach < 1), self._contrast(0, self.training_set.extractor.features.stride))
+
+    @property
+    def _reach(self) -> float:
+        """A volume has more neighbours within a shorter reach, and a long one would make its halo dwarf a tile."""
+        return 0.5 if self.training_set.extractor.aspect else 1.0
+
+    @property
+    def _sigmas(self) -> tuple[float, ...]:
+        return tuple(self._reach * sigma for sigma in _CONTEXT_SIGMAS)
+
+
+def _spread(unpainted: Samples, painted: Samples) -> Scatter:
+    """Mostly the image's own, which new paint does not change."""
+    samples = Samples.joined([painted.weighing(_PAINT_IN_SPREAD), unpainted.weighing(1)])
+    return Scatter.of(samples.features, samples.weights)
+
+
+def _projected(samples: Samples, projection: Projection) -> Samples:
+    centred = samples.features - projection.mean.astype(np.float32)
+    return samples._replace(features=centred @ projection.matrix.astype(np.float32))
