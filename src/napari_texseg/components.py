@@ -12,7 +12,7 @@ from .engine.windows import spread_windows, window_features
 from .errors import InputError, check_choice, check_range
 from .features import MomentFeatures
 from .features.extractor import Extractor
-from .features.planes import FeatureMaps, Planes, projected
+from .features.planes import EVERYWHERE, FeatureMaps, Focus, Planes, projected
 from .kernels.blas import single_threaded_blas
 from .reduction import linear
 from .reduction.linear import Projection
@@ -114,7 +114,7 @@ class Components(Bands):
             parallel(lambda box: self.projection(window_features(self.extractor, view, box).rows()[::3]), boxes)
         )
 
-    def cells(self, maps: FeatureMaps) -> Planes:
+    def cells(self, maps: FeatureMaps, focus: Focus = EVERYWHERE) -> Planes:
         return projected(maps.groups, self.projection.matrix, self.projection.offset, self.extractor.step)
 
 

@@ -21,7 +21,7 @@ from .engine import overlap
 from .engine.job import Job, Output
 from .errors import InputError, check_choice, check_range
 from .features.extractor import Extractor
-from .features.planes import FeatureMaps, Planes
+from .features.planes import EVERYWHERE, FeatureMaps, Focus, Planes
 from .kernels.buffers import empty
 
 RESULTS = ("labels", "probabilities", "uncertainty")
@@ -156,10 +156,10 @@ class Model:
     def feature_names(self) -> list[str]:
         return [feature.name for feature in self.extractor.outputs]
 
-    def cells(self, maps: FeatureMaps) -> Planes:
+    def cells(self, maps: FeatureMaps, focus: Focus = EVERYWHERE) -> Planes:
         """The probability of each class and, last, the familiarity."""
-        *_, scores, familiarity = stages.run(self.stages[0], self.stages[1:], maps)
-        familiarity = familiarity.enlarged(scores.step)
+        *_, scores, familiarity = stages.run(self.stages[0], self.stages[1:], maps, focus)
+        familiarity = familiarity.cropped(scores.box).enlarged(scores.step)
         values = empty((len(self.classes) + 1, *scores.values.shape[1:]))
         softmax(scores.values, values[:-1])
         values[-1] = familiarity.values[0]

@@ -12,7 +12,7 @@ from .engine.job import Job, Output
 from .errors import InputError
 from .features import Features, PyramidFeatures
 from .features.extractor import Extractor
-from .features.planes import FeatureMaps, Planes, stacked
+from .features.planes import EVERYWHERE, FeatureMaps, Focus, Planes, stacked
 from .reduction.linear import Projection
 from .settings import Settings, as_settings
 
@@ -31,7 +31,7 @@ class Bands:
     def names(self) -> list[str]:
         raise NotImplementedError
 
-    def cells(self, maps: FeatureMaps) -> Planes:
+    def cells(self, maps: FeatureMaps, focus: Focus = EVERYWHERE) -> Planes:
         raise NotImplementedError
 
     def job(self) -> Job:
@@ -93,7 +93,7 @@ class FeatureStack(Bands):
     def names(self) -> list[str]:
         return [feature.name or "image" for feature in self.geometry.outputs]
 
-    def cells(self, maps: FeatureMaps) -> Planes:
+    def cells(self, maps: FeatureMaps, focus: Focus = EVERYWHERE) -> Planes:
         return stacked(maps.groups, self.geometry.step)
 
 

@@ -5,7 +5,7 @@ from scipy import ndimage
 from napari_texseg.classify.decision import winners
 from napari_texseg.features.planes import Planes
 from napari_texseg.kernels import filters
-from napari_texseg.kernels.arithmetic import fast_exp, fast_log, mix
+from napari_texseg.kernels.arithmetic import exponentiate, fast_log, mix
 
 
 def random_planes(random):
@@ -55,4 +55,5 @@ def test_winners_are_the_argmax_of_interpolated_probabilities(seed):
 def test_fast_log_and_exp():
     large, negative = np.geomspace(1, 1e12, 500, dtype=np.float32), np.linspace(-59, 0, 500, dtype=np.float32)
     np.testing.assert_allclose([fast_log(v) for v in large], np.log(large.astype(float)), atol=3e-6)
-    np.testing.assert_allclose([fast_exp(v) for v in negative], np.exp(negative.astype(float)), rtol=2e-5)
+    exponentiate(found := negative.copy())
+    np.testing.assert_allclose(found, np.exp(negative.astype(float)), rtol=2e-5)

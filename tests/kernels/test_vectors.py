@@ -11,8 +11,8 @@ def scaled_copy(source, index, count, target, room):
     store(target, index, room, add_scaled(zeros(), np.float32(3), load(source, index, count)))
 
 
-@pytest.mark.parametrize("count", [-3, 0, 1, 15, 16, 40])
-@pytest.mark.parametrize("room", [0, 7, 16, 40])
+@pytest.mark.parametrize("count", [-3, 0, 1, WIDTH - 1, WIDTH, 40])
+@pytest.mark.parametrize("room", [0, 7, WIDTH, 40])
 def test_intrinsics_equal_their_plain_reference(count, room):
     source, found = np.arange(1, 60, dtype=np.float32), np.full(59, -1, np.float32)
     loaded, stored, expected = np.clip(count, 0, WIDTH), min(room, WIDTH), found.copy()

@@ -17,7 +17,9 @@ def winners(probabilities: Planes, centres: Sequence[np.ndarray], ids: np.ndarra
         return ids[winners(probabilities, centres, np.arange(len(ids), dtype=np.uint8))]
     depth, rows, columns = probabilities.taps_at(centres)
     values = probabilities.values
-    if not np.array_equal(centres[0], (np.arange(values.shape[1]) + 0.5) * probabilities.step[0]):
+    if not np.array_equal(
+        centres[0] - probabilities.origin[0], (np.arange(values.shape[1]) + 0.5) * probabilities.step[0]
+    ):
         values = filters.resample(values, [depth, None, None])
     out = np.empty([len(c) for c in centres], np.uint8)
     width = max(out.shape[2], values.shape[3])

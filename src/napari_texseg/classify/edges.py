@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import check_range
 from ..features.planes import Planes
-from ..kernels.arithmetic import f32, fast_exp
+from ..kernels.arithmetic import exponentiate, f32
 from ..kernels.buffers import empty
 from ..kernels.compiler import kernel
 
@@ -65,7 +65,8 @@ def _open_passages(guide: np.ndarray, gap: int, steepness: np.float32, out: np.n
         for i in range(len(there)):
             out[i] += (there[i] - here[i]) * (there[i] - here[i])
     for i in range(len(out)):
-        out[i] = fast_exp(max(-steepness * np.sqrt(out[i]) - f32(_LEAK), f32(-40)))
+        out[i] = max(-steepness * np.sqrt(out[i]) - f32(_LEAK), f32(-40))
+    exponentiate(out)
 
 
 @kernel

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from ..errors import InputError
-from ..kernels.arithmetic import as_rows, f32, fast_exp, product
+from ..kernels.arithmetic import as_rows, exponentiate, f32, product
 from ..kernels.buffers import empty
 from ..kernels.compiler import kernel
-from ..kernels.vectors import WIDTH, load, maximum, prefetch, store
+from ..kernels.vectors import WIDTH, add_squares, load, maximum, prefetch, store, zeros
 
 _STRIP = 96
 
@@ -79,7 +79,8 @@ def _highest(rows: np.ndarray, out: np.ndarray) -> None:
 def _relative_exponentials(rows: np.ndarray, highest: np.ndarray) -> None:
     for k in range(len(rows)):
         for x in range(_STRIP):
-            rows[k, x] = fast_exp(rows[k, x] - highest[x])
+            rows[k, x] -= highest[x]
+    exponentiate(rows)
 
 
 @kernel
@@ -120,25 +121,26 @@ def _score(
 ) -> None:
     size, classes, length = len(starts), len(bias), out.shape[1]
     never = classes < 0  # a literal False would compile `product` a second time
-    nearest, answers = spare[0], units.reshape(-1)
+    nearest = spare[0]
     inputs[size + 1] = 1
     for start in range(0, length, _STRIP):
         count = min(_STRIP, length - start)
-        inputs[size] = 0
-        for k in range(size):
-            for x in range(0, _STRIP, WIDTH):
-                prefetch(base, starts[k] + start + x + _STRIP)
-                store(inputs, k * _STRIP + x, WIDTH, load(base, starts[k] + start + x, count - x))
-            for x in range(_STRIP):
-                inputs[size, x] += inputs[k, x] * inputs[k, x]
+        for x in range(0, _STRIP, WIDTH):
+            squares = zeros()
+            for k in range(size):
+                for ahead in range(_STRIP, _STRIP + WIDTH, 16):
+                    prefetch(base, starts[k] + start + x + ahead)
+                values = load(base, starts[k] + start + x, count - x)
+                store(inputs, k * _STRIP + x, WIDTH, values)
+                squares = add_squares(squares, values)
+            store(inputs, size * _STRIP + x, WIDTH, squares)
         product(exponents, inputs, strips[: size + 2], units, never)
         if normalised or len(out) > classes:
             _highest(units, nearest)
         if normalised:
             _relative_exponentials(units, nearest)
         else:
-            for x in range(len(answers)):
-                answers[x] = fast_exp(answers[x])
+            exponentiate(units)
         product(outputs, units, strips[: len(units)], scores, never)
         for k in range(classes):
             row, offset, own, total = out[k, start:], bias[k], scores[k], scores[-1]

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 
 from ..errors import InputError, check_range
-from ..features.planes import FeatureMaps, Planes, projected
+from ..features.planes import EVERYWHERE, FeatureMaps, Focus, Planes, projected
 from ..kernels.arithmetic import f32
 from ..reduction.linear import Projection
 from .edges import EdgeAverage
@@ -20,7 +20,8 @@ _MOST_GUIDES = 5
 class Evidence(NamedTuple):
     """inputs: what the last network on these cells saw. scores: the logarithms of the classes' odds."""
 
-    narrow: Sequence[Planes]
+    narrow: Sequence[Sequence[Planes]]
+    focus: Focus
     inputs: tuple[Planes, ...]
     scores: Planes
     familiarity: Planes
@@ -44,10 +45,11 @@ class FeatureStage:
     network: Network
     kind: Literal["features"] = "features"
 
-    def __call__(self, maps: FeatureMaps) -> Evidence:
+    def __call__(self, maps: FeatureMaps, focus: Focus = EVERYWHERE) -> Evidence:
         components = _projected(maps.groups, self.projection, min(group.step for group in maps.groups))
+        components = components.cropped(focus.needed(components))
         values = _scores(self.network, [components], familiarity=True)
-        return Evidence(maps.narrow, (components,), *map(components.with_values, (values[:-1], values[-1:])))
+        return Evidence(maps.narrow, focus, (components,), *map(components.with_values, (values[:-1], values[-1:])))
 
     def on_samples(self, features: np.ndarray) -> np.ndarray:
         """The scores of samples x features, classes first."""
@@ -78,8 +80,11 @@ class ContextStage:
 
     def __call__(self, evidence: Evidence) -> Evidence:
         inputs = (*evidence.inputs, *context(evidence.scores, self.sigmas, self.weight))
+        box = evidence.focus.needed(inputs[0].depending_on(*inputs))
+        inputs = tuple(group.cropped(box) for group in inputs)
         scores = inputs[0].depending_on(*inputs).with_values(_scores(self.network, inputs))
-        scores = self.averaging(scores, guide(evidence.narrow, scores.step[2]))
+        edges = guide(evidence.narrow, scores.step[2])
+        scores = self.averaging(scores, edges and edges.cropped(scores.box))
         return evidence._replace(inputs=inputs, scores=softened(scores, 1.5 * self.sigmas[0], self.softening))
 
 
@@ -110,9 +115,13 @@ class OutlineStage:
     def __call__(self, evidence: Evidence) -> Evidence:
         if not 0 <= self.narrow_set < len(evidence.narrow):
             raise InputError("Outlines need narrow features that these settings do not give.")
-        narrow = evidence.narrow[self.narrow_set]
-        own = narrow.with_values(_scores(self.network, [_projected([narrow], self.projection, narrow.step)]))
-        own, earlier = self.averaging(own, guide([narrow], narrow.step[2])), evidence.scores.enlarged(narrow.step)
+        wide = evidence.inputs[0].depending_on(evidence.scores)
+        box = evidence.focus.needed(wide, more=[2**self.averaging.rounds] * 3)
+        earlier = evidence.scores.cropped(box)
+        narrow = [group.cropped(earlier.box) for group in evidence.narrow[self.narrow_set]]
+        components = _projected(narrow, self.projection, narrow[0].step)
+        own = components.with_values(_scores(self.network, [components]))
+        own, earlier = self.averaging(own, guide([narrow], own.step[2])), earlier.enlarged(own.step)
         np.add(own.values, earlier.values, out=own.values)
         return evidence._replace(scores=own.depending_on(earlier))
 
@@ -120,8 +129,8 @@ class OutlineStage:
 Stages = tuple[FeatureStage, *tuple[LaterStage, ...]]
 
 
-def run(first: FeatureStage, later: Sequence[LaterStage], maps: FeatureMaps) -> Evidence:
-    return reduce(lambda evidence, stage: stage(evidence), later, first(maps))
+def run(first: FeatureStage, later: Sequence[LaterStage], maps: FeatureMaps, focus: Focus = EVERYWHERE) -> Evidence:
+    return reduce(lambda evidence, stage: stage(evidence), later, first(maps, focus))
 
 
 def context(scores: Planes, sigmas: Sequence[float], weight: float = 1.0) -> list[Planes]:
@@ -130,11 +139,11 @@ def context(scores: Planes, sigmas: Sequence[float], weight: float = 1.0) -> lis
     return [probabilities.averaged(sigma * scores.step[2]) for sigma in sigmas]
 
 
-def guide(sets: Sequence[Planes], size: int) -> Planes | None:
+def guide(sets: Sequence[Sequence[Planes]], size: int) -> Planes | None:
     """The channels of the first narrow set, whose edges stop an average, on cells of this width."""
     if not sets:
         return None
-    narrow = sets[0]
+    narrow = sets[0][0]
     channels = narrow.with_values(narrow.values[: min(max(f.channel for f in narrow.features) + 1, _MOST_GUIDES)])
     return channels if size == narrow.step[2] else channels.averaged(0, size)
 

@@ -15,7 +15,7 @@ from ..data.resampling import ResampledImage, Surroundings
 from ..errors import InputError, check_range
 from ..features.extractor import Extractor
 from ..features.intensity import IntensityRange
-from ..features.planes import FeatureMaps, Planes, Triple
+from ..features.planes import EVERYWHERE, FeatureMaps, Focus, Planes, Triple
 
 
 class Output(NamedTuple):
@@ -38,7 +38,7 @@ class Head(Protocol):
     def geometry(self) -> Extractor:
         """The extractor, perhaps with wrong grey levels. Asking for this one never reads an image."""
 
-    def cells(self, maps: FeatureMaps) -> Planes: ...
+    def cells(self, maps: FeatureMaps, focus: Focus = EVERYWHERE) -> Planes: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,11 +106,12 @@ class Job:
         if not self._trusted and not self.extractor.intensity.levels.admit(IntensityRange.of([pixels])):
             self.check_intensity()
         maps, missing = self.extractor.extract(around, pixels)
-        cells = self.head.cells(maps)
-        del maps, pixels
         centres = around.centres(box)
         # Without 3-D moments, all the box's frames lie along Z.
         depths = centres[2] if self.head.geometry.aspect else np.arange(prod(size[:3])) + 0.5
+        wanted = [slice(int(along[0]), int(along[-1]) + 1) for along in (depths, *centres[3:])]
+        cells = self.head.cells(maps, Focus(wanted, self.halo))
+        del maps, pixels
         results = [o.render(cells, [depths, *centres[3:]]).reshape(self.shape(o, size)) for o in self.outputs]
         for hidden in (outside, None if missing is None else missing[around.under(centres)]):
             if hidden is not None:

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 import dask.config
 import dask.system
 
+from ..kernels.buffers import POOL, Pool
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 # Once this event is set, work that goes through `parallel` ends with CancelledError before its next item.
@@ -24,7 +26,10 @@ def parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[
     results: list[Any] = [None] * len(items)
     pending, stop, ended = iter(range(len(items))), STOP.get(), Event()
 
+    buffers = POOL.get() or Pool()
+
     def work() -> None:
+        POOL.set(buffers)
         for index in pending:
             if ended.is_set():
                 return
@@ -34,7 +39,7 @@ def parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[
 
     threads = min(workers(), len(items))
     if threads < 2:
-        work()
+        copy_context().run(work)
         return results
     with ThreadPoolExecutor(threads, "texseg") as pool:
         try:

@@ -8,7 +8,7 @@ from .job import Job
 _TILE_BYTES = 192 * 2**20
 _LARGEST_EDGE, _SMALLEST_EDGE = 2048, 256
 # How many copies of each kind of value are alive at the worst moment.
-_NARROW_COPIES, _CELL_COPIES, _OUTPUT_COPIES = 3, 4, 3
+_NARROW_COPIES, _CELL_COPIES, _OUTPUT_COPIES = 2, 4, 3
 _BYTES_TO_READ_A_VALUE = 11
 
 
@@ -38,7 +38,7 @@ def _bytes_per_pixel(job: Job) -> float:
     geometry = job.head.geometry
     groups, narrow = geometry.probe
     features = sum(len(group.values) / prod(group.step) for group in groups)
-    features += _NARROW_COPIES * sum(len(group.values) / prod(group.step) for group in narrow[:1])
+    features += _NARROW_COPIES * sum(len(group.values) / prod(group.step) for own in narrow[:1] for group in own)
     result = job.head.cells(geometry.probe)
     cells = _CELL_COPIES * len(result.values) / prod(result.step)
     working = 4 * (features + cells) / job.view.scale[4] ** 2

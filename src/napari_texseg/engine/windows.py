@@ -1,6 +1,7 @@
 """Windows: the parts of an image that learning looks at, and their feature stacks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil, floor, prod
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ class WindowFeatures(NamedTuple):
 
     @property
     def maps(self) -> FeatureMaps:
-        return FeatureMaps([self.planes], self.narrow)
+        return FeatureMaps([self.planes], [[one] for one in self.narrow])
 
     @property
     def nbytes(self) -> int:
@@ -86,6 +87,7 @@ def window_features(
         core.append(slice(start - low, stop - low))
         centres.append((np.arange(low, high) + 0.5) * step[axis])
     pixels = [slice(span.start * size, span.stop * size) for span, size in zip(kept, step, strict=True)]
-    planes = planes.cropped(pixels)
+    grids = [planes.cropped(pixels), *(stacked([one.cropped(pixels) for one in own], own[0].step) for own in narrow)]
+    planes, *finer = (replace(grid, origin=(0, 0, 0)) for grid in grids)
     valid = np.ones(planes.values.shape[1:], bool) if missing is None else ~missing[around.under(centres)][0, 0]
-    return WindowFeatures(planes, tuple(origin), tuple(core), valid, [one.cropped(pixels) for one in narrow])
+    return WindowFeatures(planes, tuple(origin), tuple(core), valid, finer)

@@ -7,11 +7,13 @@ from typing import Literal
 import numpy as np
 
 from ..kernels.arithmetic import mix
+from ..kernels.buffers import copied
 from . import energies, octaves, shapes
 from .energies import INVARIANT, ORIENTED
 from .octaves import MAX_TEXTURED_CHANNELS, NEAR, WIDE, named
 from .planes import FeatureMaps, Planes, Response, stacked
 from .pyramid import PyramidFeatures
+from .roughness import ROUGHNESS, pooled_roughness
 
 _SQUARES, _RAYS = (3, 7, 15), (3, 8, 16)  # cells; each octave brings one more
 _DIRECTIONS = ("slope, upright", "slope, diagonal", "curvature, upright", "curvature, diagonal")
@@ -22,12 +24,6 @@ _RATIOS = {
     "finest detail over gradient": (1, 0, 0, -1, 0),
     "anisotropy over gradient": (0, 0, 0, -1, 1),
     "dark spots over anisotropy": (0, 1, 0, 0, -1),
-}
-_ROUGHNESS = {
-    "finest detail": (1, 0, 0, 0, 0),
-    "spots": (0, 1, 1, 0, 0),
-    "gradient": (0, 0, 0, 1, 0),
-    "anisotropy": (0, 0, 0, 0, 1),
 }
 _INVARIANT = slice(len(ORIENTED), -1)  # among the pooled planes
 _GRADIENT = len(ORIENTED) + INVARIANT.index("gradient")
@@ -51,34 +47,33 @@ class CombinedFeatures(PyramidFeatures):
                 groups += octaves.band(image, self.stride, self.textured)
             else:  # the first channel holds the others' finest texture
                 groups += [*self._shapes(image, smoothed[-1]), *self._coarser_octaves(smaller, main=False)]
-        sets = [stacked([*smoothed, *narrow], smooth.step)]
+        sets = [[stacked(smoothed, smooth.step), *narrow]]
         if len(tile.features) <= MAX_TEXTURED_CHANNELS:
-            sets.append(
-                tile.with_values(tile.values, (c._replace(response=Response.BRIGHTNESS) for c in tile.features))
-            )
+            brightness = (channel._replace(response=Response.BRIGHTNESS) for channel in tile.features)
+            sets.append([tile.with_values(tile.values, brightness)])
         return FeatureMaps(self._cascaded(groups, tile), sets)
 
     def _main_channel(self, image: Planes) -> tuple[list[Planes], list[Planes]]:
+        """Its features, and its narrow features."""
         cell = max(self.stride // 2, 1)
-        pooled = octaves.pooled(image, cell)
-        mean = named(pooled, pooled.values[-1:], image, ["mean"], Response.BRIGHTNESS, "narrow brightness")
+        rough = octaves.on_cells(image.with_halo((0, 1, 1)), pooled_roughness(image.values[0], cell), cell)
+        mean = named(rough, rough.values[:1], image, ["mean"], Response.BRIGHTNESS, "narrow brightness")
         smooth = self._lightly_smoothed(image, mean)
         bends = shapes.curvatures(smooth)
         groups = list(self._shapes(image, smooth, bends))
+        if self.levels:
+            pooled = octaves.pooled(image, self.stride)
+            groups += self._surroundings(image, smooth, bends, pooled)
+            groups += self._octave(image, pooled, main=True)
+            groups += self._coarser_octaves(octaves.halved(image), main=True)
         narrow = [
             smooth,
             mean,
             named(bends, bends.values[:2], image, shapes.CURVATURES[:2], Response.LINEAR, "narrow shape"),
-            named(bends, energies.compress(bends.values[2:].copy()), image, ["slope"], family="narrow shape"),
+            named(bends, energies.compress(copied(bends.values[2:])), image, ["slope"], family="narrow shape"),
+            named(rough, rough.values[1:], image, ROUGHNESS, family="narrow energy"),
         ]
-        if self.levels:
-            roughness = energies.compress(mix(np.transpose(list(_ROUGHNESS.values())), [pooled.values[_INVARIANT]]))
-            narrow.append(named(pooled, roughness, image, _ROUGHNESS, family="narrow energy"))
-            pooled = pooled.averaged(0, self.stride)
-            groups += self._surroundings(image, smooth, bends, pooled)
-            groups += self._octave(image, pooled, main=True)
-            groups += self._coarser_octaves(octaves.halved(image), main=True)
-        return groups, narrow
+        return groups, narrow if self.levels else narrow[:-1]
 
     @staticmethod
     def _lightly_smoothed(image: Planes, cells: Planes) -> Planes:
@@ -97,10 +92,10 @@ class CombinedFeatures(PyramidFeatures):
             yield named(bends, bends.values, image, shapes.CURVATURES, Response.LINEAR, family, sigma, sigma)
 
     def _surroundings(self, image: Planes, smooth: Planes, bends: Planes, pooled: Planes) -> Iterator[Planes]:
-        mean, extremes = smooth.averaged(0, self.stride), shapes.highest(shapes.signed(smooth), self.stride)
-        edges = shapes.highest(bends.with_values(bends.values[2:]), self.stride)
-        yield from shapes.enclosure(image, extremes, edges, mean, _RAYS[: self.levels])
-        yield from (shapes.hollows(image, extremes, mean, cells) for cells in _SQUARES[: self.levels])
+        mean, peaks = smooth.averaged(0, self.stride), shapes.extremes(smooth, self.stride)
+        edges = shapes.extremes(bends.with_values(bends.values[2:]), self.stride)
+        yield from shapes.enclosure(image, peaks, edges.with_values(edges.values[:1]), mean, _RAYS[: self.levels])
+        yield from (shapes.hollows(image, peaks, mean, cells) for cells in _SQUARES[: self.levels])
         gradient = pooled.with_values(pooled.values[[_GRADIENT]]).averaged(self.stride / 2)
         energies.compress(gradient.values)
         yield from (shapes.calm(image, gradient, cells) for cells in _SQUARES[: min(self.levels, 2)])

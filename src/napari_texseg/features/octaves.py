@@ -36,8 +36,12 @@ def halved(image: Planes) -> Planes:
 
 def pooled(image: Planes, size: int) -> Planes:
     """The oriented energies, the invariant ones and the mean, on cells of this many pixels."""
-    values = energies.pooled_energies(image.values[0], size // image.step[2])
-    cells = replace(image.with_halo((0, 1, 1)), values=values, step=(image.step[0], size, size))
+    return on_cells(image.with_halo((0, 1, 1)), energies.pooled_energies(image.values[0], size // image.step[2]), size)
+
+
+def on_cells(source: Planes, values: np.ndarray, size: int) -> Planes:
+    """Values that were pooled within each plane. In 3-D, their cells become about as deep as they are wide."""
+    cells = replace(source, values=values, step=(source.step[0], size, size))
     return cells if cells.step == cells.step_for(size) else cells.averaged(0, size)
 
 

@@ -45,6 +45,11 @@ class Planes:
     step: Triple = (1, 1, 1)  # the size of a cell
     halo: Triple = (0, 0, 0)  # how far beyond its own edges a cell depends on the tile
     features: tuple[Feature, ...] = ()
+    origin: Triple = (0, 0, 0)  # where the first cell starts, once the planes are cropped
+
+    @property
+    def box(self) -> list[slice]:
+        return [slice(start, start + n) for start, n in zip(self.origin, self.extent, strict=True)]
 
     def with_values(self, values: np.ndarray, features: Iterable[Feature] = ()) -> Self:
         return replace(self, values=values, features=tuple(features))
@@ -89,20 +94,25 @@ class Planes:
         return replace(grown, values=filters.resample(self.values, taps), step=finer).enlarged(step)
 
     def cropped(self, pixels: Sequence[slice]) -> Self:
-        """A copy of the cells in a box, whose ends are edges of cells."""
-        cells = (slice(span.start // size, span.stop // size) for span, size in zip(pixels, self.step, strict=True))
-        extent = tuple(min(span.stop, n) - span.start for span, n in zip(pixels, self.extent, strict=True))
-        return replace(self, values=copied(self.values[:, *cells]), extent=extent)
+        """A copy of the cells in a box of the tile, whose ends are edges of cells."""
+        along = zip(pixels, self.origin, self.extent, strict=True)
+        spans = [slice(max(span.start - start, 0), min(span.stop - start, n)) for span, start, n in along]
+        extent = tuple(span.stop - span.start for span in spans)
+        if extent == self.extent:
+            return self
+        cells = (slice(span.start // size, -(-span.stop // size)) for span, size in zip(spans, self.step, strict=True))
+        origin = tuple(start + span.start for start, span in zip(self.origin, spans, strict=True))
+        return replace(self, values=copied(self.values[:, *cells]), extent=extent, origin=origin)
 
     def taps_at(self, centres: Sequence[np.ndarray]) -> list[filters.Taps]:
         return [
-            filters.sampling_taps(c / step, cells)
-            for c, step, cells in zip(centres, self.step, self.values.shape[1:], strict=True)
+            filters.sampling_taps((c - start) / step, cells)
+            for c, start, step, cells in zip(centres, self.origin, self.step, self.values.shape[1:], strict=True)
         ]
 
     def at(self, centres: Sequence[np.ndarray]) -> np.ndarray:
         """Values interpolated at the given positions along Z, Y and X."""
-        values = self.values
+        values, centres = self.values, [c - start for c, start in zip(centres, self.origin, strict=True)]
         taps: list[filters.Taps | None] = []
         for axis, (c, step) in enumerate(zip(centres, self.step, strict=True), start=1):
             first = c[0] - 0.5
@@ -122,11 +132,28 @@ def _doubling_taps(count: int, cells: int) -> filters.Taps:
 class FeatureMaps(NamedTuple):
     """The features of a tile, in groups that each lie on a grid of their own.
 
-    narrow: sets of a few more that see only a pixel or two, on ever finer cells. Each starts with the channels.
+    narrow: sets of a few more that see only a pixel or two, on ever finer cells. Each set's first group
+        starts with the channels.
     """
 
     groups: Sequence[Planes]
-    narrow: Sequence[Planes] = ()
+    narrow: Sequence[Sequence[Planes]] = ()
+
+
+class Focus(NamedTuple):
+    """The pixels of a tile that are wanted, and the halo of the whole pipeline. Late steps need only part of that."""
+
+    wanted: Sequence[slice]
+    halo: Triple
+
+    def needed(self, planes: Planes, more: Sequence[int] = (0, 0, 0)) -> list[slice]:
+        """The whole cells of these planes that can still matter, and this many more."""
+        along = zip(self.wanted, self.halo, planes.halo, planes.step, more, strict=True)
+        reaches = [(span, -(-max(total - own, 0) // step) + cells, step) for span, total, own, step, cells in along]
+        return [slice((s.start // step - n) * step, (-(-s.stop // step) + n) * step) for s, n, step in reaches]
+
+
+EVERYWHERE = Focus([slice(0, 2**40)] * 3, (0, 0, 0))
 
 
 def stacked(groups: Sequence[Planes], step: Triple) -> Planes:

@@ -1,7 +1,6 @@
 """Features of shape. Energies say how rough a place is; these say whether it is a ridge, a rim or an inside."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from ..kernels import morphology
 from ..kernels.arithmetic import f32
 from ..kernels.buffers import empty
 from ..kernels.compiler import kernel
-from .octaves import named
+from .octaves import named, on_cells
 from .planes import Planes, Response, stacked
 
 CURVATURES = ("valley", "ridge", "slope")
@@ -19,16 +18,13 @@ _RAY_SIGMA = 0.6  # cells; it takes the steps out of maxima
 def curvatures(smooth: Planes) -> Planes:
     """Within each plane: the greater and the lesser principal curvature, doubled, and the gradient's length."""
     out = empty((3, *smooth.values.shape[1:]))
-    _curvatures(np.pad(smooth.values[0], [(0, 0), (1, 1), (1, 1)], "edge"), out)
+    _curvatures(np.ascontiguousarray(smooth.values[0]), empty((3, out.shape[3] + 2)), out)
     return smooth.with_halo((0, 1, 1)).with_values(out)
 
 
-def highest(planes: Planes, size: int) -> Planes:
-    """The highest value in each cell of this width, which is the planes' own or twice that."""
-    if size == planes.step[2]:
-        return planes
-    pooled = replace(planes, values=morphology.pooled_maxima(planes.values), step=(planes.step[0], size, size))
-    return pooled if pooled.step == pooled.step_for(size) else pooled.averaged(0, size)
+def extremes(plane: Planes, size: int) -> Planes:
+    """The highest value and the negated lowest, in cells of this width, which is the plane's own or twice that."""
+    return on_cells(plane, morphology.pooled_extremes(plane.values[0], size // plane.step[2]), size)
 
 
 def signed(planes: Planes) -> Planes:
@@ -36,16 +32,16 @@ def signed(planes: Planes) -> Planes:
     return planes.with_values(np.concatenate([planes.values, -planes.values]))
 
 
-def closed(extremes: Planes, cells: int) -> tuple[Planes, Planes]:
+def closed(peaks: Planes, cells: int) -> tuple[Planes, Planes]:
     """Each plane's running maximum over a square, and its closing."""
-    maxima = morphology.dilated(extremes.values, cells)
-    reach = extremes.with_halo((0, cells - 1, cells - 1))
+    maxima = morphology.dilated(peaks.values, cells)
+    reach = peaks.with_halo((0, cells - 1, cells - 1))
     return reach.with_values(maxima), reach.with_values(-morphology.dilated(-maxima, cells))
 
 
-def hollows(image: Planes, extremes: Planes, mean: Planes, cells: int) -> Planes:
+def hollows(image: Planes, peaks: Planes, mean: Planes, cells: int) -> Planes:
     """How far a place lies below the closing and above the opening: in a gap or a spot narrower than the square."""
-    (_, closing), size = closed(extremes, cells), cells * mean.step[2]
+    (_, closing), size = closed(peaks, cells), cells * mean.step[2]
     depths = closing.values - signed(mean).values
     return named(closing, depths, image, ["dark gap", "bright spot"], Response.LINEAR, "extremes", cells, size)
 
@@ -58,9 +54,9 @@ def calm(image: Planes, energy: Planes, cells: int) -> Planes:
     return named(closing, values, image, names, Response.LOGARITHMIC, "extremes", cells, size)
 
 
-def enclosure(image: Planes, extremes: Planes, edges: Planes, mean: Planes, reaches: Sequence[int]) -> Iterator[Planes]:
+def enclosure(image: Planes, peaks: Planes, edges: Planes, mean: Planes, reaches: Sequence[int]) -> Iterator[Planes]:
     """How much brighter, darker and steeper it gets on the way out: in every direction, and on average."""
-    walls = stacked([extremes, edges], mean.step)
+    walls = stacked([peaks, edges], mean.step)
     found = morphology.along_rays(walls.values, reaches)
     found[:, :2] -= signed(mean).values
     for index, values in enumerate(found):
@@ -73,10 +69,15 @@ def enclosure(image: Planes, extremes: Planes, edges: Planes, mean: Planes, reac
 
 
 @kernel
-def _curvatures(padded: np.ndarray, out: np.ndarray) -> None:
+def _curvatures(plane: np.ndarray, lines: np.ndarray, out: np.ndarray) -> None:
     for z in range(out.shape[1]):
         for y in range(out.shape[2]):
-            above, row, below = padded[z, y], padded[z, y + 1], padded[z, y + 2]
+            for source in range(y + 1 if y else -1, y + 2):  # three padded rows take turns
+                pixels, line = plane[z, min(max(source, 0), out.shape[2] - 1)], lines[source % 3]
+                for x in range(len(pixels)):
+                    line[x + 1] = pixels[x]
+                line[0], line[-1] = pixels[0], pixels[-1]
+            above, row, below = lines[(y - 1) % 3], lines[y % 3], lines[(y + 1) % 3]
             valley, ridge, slope = out[0, z, y], out[1, z, y], out[2, z, y]
             for x in range(len(slope)):
                 down, across = below[x + 1] - above[x + 1], row[x + 2] - row[x]

@@ -6,10 +6,9 @@ import numpy as np
 
 from .buffers import empty
 from .compiler import kernel
-from .vectors import WIDTH, add_scaled, load, prefetch, store, zeros
+from .vectors import WIDTH, add_scaled, exponential, load, prefetch, store, zeros
 
 f32 = np.float32
-_ROUNDER = f32(1.5 * 2**23 + 127)
 
 
 @kernel
@@ -24,15 +23,10 @@ def fast_log(value: np.float32) -> np.float32:
 
 
 @kernel
-def fast_exp(value: np.float32) -> np.float32:
-    """Exponential of a number that is at most 0, to about 1e-5 relative. Stops at exp(-60), well short of denormals."""
-    power = max(value, f32(-60)) * f32(1.44269504)
-    shifted = power + _ROUNDER  # its low bits now hold the nearest whole power, with the float exponent's bias
-    rest = power - (shifted - _ROUNDER)
-    series = f32(0.99999926) + rest * (
-        f32(0.69312181) + rest * (f32(0.24024745) + rest * (f32(0.05591786) + rest * f32(0.0095701)))
-    )
-    return np.int32(f32(shifted).view(np.int32) << np.int32(23)).view(f32) * series
+def exponentiate(values: np.ndarray) -> None:
+    """In place, for a contiguous array of numbers that are at most 0."""
+    for i in range(0, values.size, WIDTH):
+        store(values, i, values.size - i, exponential(load(values, i, values.size - i)))
 
 
 @kernel
@@ -42,10 +36,11 @@ def product(matrix: np.ndarray, base: np.ndarray, starts: np.ndarray, out: np.nd
     for x in range(0, length, WIDTH):
         left = length - x
         if left > 8 * WIDTH:  # there are more rows than the processor follows by itself
-            for start in starts:
-                prefetch(base, start + x + 2 * WIDTH)
-            for i in range(len(out)):
-                prefetch(out, i * length + x + 2 * WIDTH)
+            for ahead in range(x + 2 * WIDTH, x + 3 * WIDTH, 16):
+                for start in starts:
+                    prefetch(base, start + ahead)
+                for i in range(len(out)):
+                    prefetch(out, i * length + ahead)
         for i in range(0, len(out), 4):
             j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
             a = b = c = d = zeros()

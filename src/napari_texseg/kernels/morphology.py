@@ -30,11 +30,11 @@ def along_rays(values: np.ndarray, reaches: Sequence[int]) -> np.ndarray:
     return _summarised_maxima(values, rays, with_mean=True)
 
 
-def pooled_maxima(values: np.ndarray) -> np.ndarray:
-    """The maximum of each 2 x 2 cells."""
-    even = np.pad(values, [(0, 0), (0, 0), *((0, n % 2) for n in values.shape[2:])], "edge")
-    rows = np.maximum(even[..., ::2, :], even[..., 1::2, :])
-    return np.maximum(rows[..., ::2], rows[..., 1::2])
+def pooled_extremes(plane: np.ndarray, pool: int) -> np.ndarray:
+    """(Z, Y, X) -> the maxima, and the negated minima, of cells that are 1 or 2 values squared."""
+    out = empty((2, len(plane), *(-(-n // pool) for n in plane.shape[1:])))
+    _pool_extremes(np.ascontiguousarray(plane), pool, out)
+    return out
 
 
 def _summarised_maxima(values: np.ndarray, patterns: Sequence[np.ndarray], with_mean: bool) -> np.ndarray:
@@ -66,3 +66,18 @@ def _summarise(padded: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None
                 store(out, at, left, least)
                 if len(out) > 1:
                     store(out, at + planes * height * width, left, mean)
+
+
+@kernel
+def _pool_extremes(plane: np.ndarray, pool: int, out: np.ndarray) -> None:
+    depth, height, width = plane.shape
+    pairs = width // 2 if pool == 2 else 0
+    for z in range(depth):
+        for y in range(out.shape[2]):
+            upper, lower = plane[z, y * pool], plane[z, min(y * pool + pool, height) - 1]
+            highest, lowest = out[0, z, y], out[1, z, y]
+            for x in range(pairs):
+                a, b, c, d = upper[2 * x], upper[2 * x + 1], lower[2 * x], lower[2 * x + 1]
+                highest[x], lowest[x] = max(max(a, b), max(c, d)), -min(min(a, b), min(c, d))
+            for x in range(pairs, len(highest)):
+                highest[x], lowest[x] = max(upper[x * pool], lower[x * pool]), -min(upper[x * pool], lower[x * pool])

@@ -73,7 +73,7 @@ class StagedLearner:
 
         def look(window: WindowFeatures) -> list[Planes]:
             scores = stage(window.maps).scores
-            averaged = self._averaging(scores, stages.guide(window.narrow, scores.step[2]))
+            averaged = self._averaging(scores, stages.guide(window.maps.narrow, scores.step[2]))
             softened = stages.softened(averaged, 1.5 * self._sigmas[0], halfway.softening)
             return [*stages.context(scores, (0, self._reach * _REGION_SIGMA)), softened]
 
@@ -144,7 +144,10 @@ class StagedLearner:
         return [self._outline_stage(recipe, index, weights[index]) for index in range(len(narrow)) if weights[index]]
 
     def _outline_stage(self, recipe: Recipe, index: int, weight: float) -> OutlineStage:
-        narrow, painted = self.training_set.extractor.probe.narrow[index], self.training_set.painted.narrow[index]
+        narrow, painted = (
+            self.training_set.features(self.training_set.context[0]).narrow[index],
+            self.training_set.painted.narrow[index],
+        )
         samples = painted.weighing(1, balance=1)
         if self._half_size(recipe) and not index:
             small = self._halved.painted.narrow[index].weighing(1.7 * recipe.half_size_weight, balance=1)
@@ -184,7 +187,7 @@ class StagedLearner:
     def _contrast(self, index: int, size: int) -> float:
         """The typical step between neighbouring cells of the guide."""
         guides = [
-            stages.guide(self.training_set.features(number).narrow[index:], size)
+            stages.guide(self.training_set.features(number).maps.narrow[index:], size)
             for number in self.training_set.context
         ]
         steps = [np.diff(guide.values, axis=axis) for guide in guides if guide for axis in (2, 3)]
