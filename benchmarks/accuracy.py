@@ -1,11 +1,13 @@
-"""Error and IoU on the labelled cases, beside the peers; then other strokes, other light, and no strokes."""
+"""The three accuracy protocols beside the peers; then other strokes, other light, no strokes, and a volume."""
 
 import json
 from pathlib import Path
 
 import cases
 import click
+import corrections
 import numpy as np
+import outlines
 import peers
 import restroke
 from scipy.optimize import linear_sum_assignment
@@ -22,6 +24,11 @@ LIGHTS = {
 
 def texseg(images, strokes):
     return ts.train(images, strokes).predict
+
+
+def turned(images, strokes):
+    model = ts.train(images, strokes)
+    return lambda image: np.rot90(model.predict(np.rot90(image)), -1)
 
 
 def under(light):
@@ -41,8 +48,66 @@ def table(columns):
     rows = list(next(iter(columns.values())))
     print("| |", " | ".join(columns), "|\n" + "|---" * (len(columns) + 1) + "|")
     for row in rows:
-        print(f"| {row} |", " | ".join("{:.1f} / {:.1f}".format(*column[row]) for column in columns.values()), "|")
-    print()
+        cells = (" / ".join(f"{value:.1f}" for value in column.get(row, ())) for column in columns.values())
+        print(f"| {row} |", " | ".join(cells), "|")
+    print(flush=True)
+
+
+def stored(name):
+    return json.loads(Path(__file__).with_name(name).read_text())
+
+
+def first_strokes(suites, run_peers):
+    scores = {"texseg": cases.evaluate(texseg, suites)} | stored("peer-scores.json")
+    if run_peers:
+        scores |= {peer.__name__: cases.evaluate(peer, suites) for peer in (peers.scikit_image, peers.ilastik_recipe)}
+    table(
+        {
+            name: rows | (summary(rows) if rows.keys() == scores["texseg"].keys() else {})
+            for name, rows in scores.items()
+        }
+    )
+
+
+def after_corrections(suites, run_peers):
+    forest = corrections.evaluate(peers.ilastik_recipe, suites) if run_peers else stored("correction-scores.json")
+    scores = {"texseg": corrections.evaluate(texseg, suites), "ilastik_recipe": forest}
+    print("After 20 corrections: error / IoU / obeyed / broken")
+    for rows in scores.values():
+        rows["microscopy mean"] = np.mean([row for name, row in rows.items() if name != "mosaic"], axis=0)
+    table(scores)
+
+
+def outline_errors(suites, run_peers):
+    for method in (texseg, peers.ilastik_recipe)[: 1 + run_peers]:
+        for seed in (0, 1):
+            print(
+                f"Outlines, {method.__name__}, seed {seed}: pixels, % of area", outlines.evaluate(method, suites, seed)
+            )
+
+
+def other_conditions(suites, _):
+    variants = {name: cases.evaluate(under(light), suites) for name, light in LIGHTS.items()}
+    variants["turned by 90°"] = cases.evaluate(turned, suites)
+    for name, style in restroke.STYLES.items():
+        repainted = {s: [c._replace(strokes=style(c, i)) for i, c in enumerate(suite)] for s, suite in suites.items()}
+        variants[f"strokes: {name}"] = cases.evaluate(texseg, repainted)
+    groups = ("mosaic", "microscopy mean")
+    table({group: {name: summary(rows)[group] for name, rows in variants.items()} for group in groups})
+
+
+def mosaics(suites, _):
+    separate = np.mean([from_separate_images(case) for case in suites["mosaic"]], axis=0)
+    print("Mosaics, one image for each class:", separate.round(1))
+    for half, name in enumerate(("left", "right")):
+        errors, misses = zip(*(clustered(case, half) for case in suites["mosaic"]), strict=True)
+        print(f"Clustering the {name} halves: {np.mean(errors):.1f} % error; proposed less true count {misses}")
+
+
+def sureness(suites, _):
+    for name, suite in suites.items():
+        figures = np.mean([calibration(case) for case in suite], axis=0).round(2)
+        print(name, "mean top probability, accuracy, AUC, agreement of strokes:", figures)
 
 
 def clustered(case, half):
@@ -69,57 +134,48 @@ def from_separate_images(case):
 
 def calibration(case):
     model, known = ts.train(case.image, case.strokes), case.truth > 0
-    sureness, right = (
+    top, right = (
         model.predict_proba(case.image).max(axis=0)[known],
         (model.predict(case.image) == case.truth)[known],
     )
-    return sureness.mean(), right.mean(), roc_auc_score(right[::7], sureness[::7])
+    return top.mean(), right.mean(), roc_auc_score(right[::7], top[::7]), np.nanmean(model.report.accuracy)
 
 
 def volume(folder):
-    """Three planes of labels train; the others score."""
+    """Three planes of labels train, whole or as strokes; the other planes score."""
     image, truth = ts.open_image(folder / "image.tif"), 1 + np.asarray(ts.open_image(folder / "labels.tif"))
-    strokes = np.zeros_like(truth)
-    strokes[20::30] = truth[20::30]
-    for pinned in ({}, {"volumetric": False}, {"stride": 2}):
-        model = ts.train(image, strokes, ts.Settings(**pinned))
-        print(f"Volume, {pinned}:", np.round(cases.score(model.predict(image), truth * (strokes == 0)), 1))
+    filled, lines = np.zeros_like(truth), np.zeros_like(truth)
+    filled[20::30] = truth[20::30]
+    for z in range(20, len(truth), 30):
+        lines[z] = restroke.wandering(
+            cases.Case(truth[z], truth[z], truth[z] * (np.indices(truth[z].shape)[0] % 16 == 0)), 3, 1, z
+        )
+    for name, strokes in {"whole planes": filled, "strokes": lines}.items():
+        for pinned in ({}, {"volumetric": False}):
+            labels = ts.train(image, strokes, ts.Settings(**pinned)).predict(image)
+            print(f"Volume from {name}, {pinned}:", np.round(cases.score(labels, truth * (filled == 0)), 1))
+
+
+PARTS = {
+    "first": first_strokes,
+    "corrections": after_corrections,
+    "outlines": outline_errors,
+    "conditions": other_conditions,
+    "mosaics": mosaics,
+    "sureness": sureness,
+}
 
 
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, path_type=Path))
-@click.option("--run-peers", is_flag=True, help="Score the two runnable peers anew, in place of their stored scores.")
+@click.option("--only", type=click.Choice(list(PARTS)), multiple=True, help="Run just these parts.")
+@click.option("--run-peers", is_flag=True, help="Score the runnable peers anew, in place of their stored scores.")
 @click.option("--volume", "stack", type=click.Path(exists=True, path_type=Path), help="Holds image.tif and labels.tif.")
-def main(folder, run_peers, stack):
+def main(folder, only, run_peers, stack):
     """FOLDER holds SUITE/CASE/{image,truth,strokes}.png."""
-    suites = {suite.name: cases.load(suite) for suite in sorted(folder.iterdir())}
-    scores = {"texseg": cases.evaluate(texseg, suites)} | json.loads(
-        Path(__file__).with_name("peer-scores.json").read_text()
-    )
-    if run_peers:
-        scores |= {peer.__name__: cases.evaluate(peer, suites) for peer in (peers.scikit_image, peers.ilastik_recipe)}
-    table({name: rows | summary(rows) for name, rows in scores.items()})
-
-    variants = {name: cases.evaluate(under(light), suites) for name, light in LIGHTS.items()}
-    for name, style in restroke.STYLES.items():
-        repainted = {s: [c._replace(strokes=style(c, i)) for i, c in enumerate(suite)] for s, suite in suites.items()}
-        variants[f"strokes: {name}"] = cases.evaluate(texseg, repainted)
-    table(
-        {
-            group: {name: summary(rows)[group] for name, rows in variants.items()}
-            for group in ("mosaic", "microscopy mean")
-        }
-    )
-
-    print(
-        "Mosaics, one image for each class:",
-        np.mean([from_separate_images(c) for c in suites["mosaic"]], axis=0).round(1),
-    )
-    for half, name in enumerate(("left", "right")):
-        errors, misses = zip(*(clustered(case, half) for case in suites["mosaic"]), strict=True)
-        print(f"Clustering the {name} halves: {np.mean(errors):.1f} % error; proposed less true count {misses}")
-    for name, suite in suites.items():
-        print(name, "mean sureness, accuracy, AUC:", np.mean([calibration(case) for case in suite], axis=0).round(2))
+    suites = cases.load_all(folder)
+    for name in only or PARTS:
+        PARTS[name](suites, run_peers)
     if stack:
         volume(stack)
 

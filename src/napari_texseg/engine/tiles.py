@@ -1,11 +1,12 @@
 """The shape of a job's tiles: powers of two, and as large as the memory budget allows."""
 
+from collections.abc import Sequence
 from math import log2, prod
 
 from ..errors import check_range
 from .job import Job
 
-_TILE_BYTES = 192 * 2**20
+_TILE_BYTES, _VOLUME_TILE_BYTES = 192 * 2**20, 1024 * 2**20  # the second includes the halo
 _LARGEST_EDGE, _SMALLEST_EDGE = 2048, 256
 # How many copies of each kind of value are alive at the worst moment.
 _NARROW_COPIES, _CELL_COPIES, _OUTPUT_COPIES = 2, 4, 3
@@ -18,8 +19,7 @@ def tile_shape(job: Job, edge: int | None = None) -> tuple[int, ...]:
     scale = job.view.scale[4]
     halo = job.halo[2] * scale
     if job.head.geometry.aspect:
-        edge = edge or _power_of_two(max(4 * halo, _SMALLEST_EDGE))
-        return (1, 1, max(edge // 2, 1), edge, edge)
+        return _volume_tile(job, edge)
 
     affordable = _TILE_BYTES / _bytes_per_pixel(job)
     shortest, longest = max(_SMALLEST_EDGE, 2 * halo), _LARGEST_EDGE * scale
@@ -32,6 +32,22 @@ def tile_shape(job: Job, edge: int | None = None) -> tuple[int, ...]:
     # Small frames go through together, which spreads the cost of each call.
     frames = max(int(min(affordable, rows * columns) / 4 // (height * width)), 1)
     return (1, min(max(frames // depth, 1), times), min(frames, depth), rows, columns)
+
+
+def _volume_tile(job: Job, edge: int | None) -> tuple[int, ...]:
+    """In 3-D the halo is most of a tile, so this takes the shape that wastes least within the budget."""
+    if edge:
+        return (1, 1, max(edge // 2, 1), edge, edge)
+    sizes, affordable = job.image.grid()[2:], _VOLUME_TILE_BYTES / _bytes_per_pixel(job)
+    halos = [halo * scale for halo, scale in zip(job.halo, job.view.scale[2:], strict=True)]
+    narrowest = _power_of_two(max(_SMALLEST_EDGE, 2 * halos[2]))
+
+    def read(tile: Sequence[int]) -> float:
+        return prod(min(length + 2 * halo, size) for length, halo, size in zip(tile, halos, sizes, strict=True))
+
+    shapes = [(depth, side, side) for depth in (32, 64, 128, 256) for side in (narrowest, 2 * narrowest)]
+    fitting = [shape for shape in shapes if read(shape) <= affordable] or shapes[:1]
+    return (1, 1, *max(fitting, key=lambda shape: prod(map(min, shape, sizes)) / read(shape)))
 
 
 def _bytes_per_pixel(job: Job) -> float:

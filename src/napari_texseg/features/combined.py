@@ -1,7 +1,7 @@
 """What a model sees by default: Legendre energies and shape on every octave, and narrow features for outlines."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -25,8 +25,10 @@ _RATIOS = {
     "anisotropy over gradient": (0, 0, 0, -1, 1),
     "dark spots over anisotropy": (0, 1, 0, 0, -1),
 }
+_LEANING = slice(8)  # slopes and curvatures in four directions each
 _INVARIANT = slice(len(ORIENTED), -1)  # among the pooled planes
 _GRADIENT = len(ORIENTED) + INVARIANT.index("gradient")
+_FLATTENING = 2  # in 3-D, cells and averages are this many times less deep than wide; cubes lose small objects
 _LIGHT_SIGMA = 0.9  # narrow cells
 
 
@@ -37,6 +39,7 @@ class CombinedFeatures(PyramidFeatures):
     kind: Literal["combined"] = "combined"  # type: ignore[assignment]
 
     def extract(self, tile: Planes) -> FeatureMaps:
+        tile = replace(tile, aspect=_FLATTENING * tile.aspect)
         first, *others = octaves.channels(tile)
         groups, (smooth, *narrow) = self._main_channel(first)
         smoothed = [smooth]
@@ -83,7 +86,7 @@ class CombinedFeatures(PyramidFeatures):
     def _shapes(self, image: Planes, smooth: Planes, bends: Planes | None = None) -> Iterator[Planes]:
         """Mean, principal curvatures and slope, at a sigma of one narrow cell and then of an octave more each time."""
         bends, sigma = bends or shapes.curvatures(smooth), smooth.step[2]
-        for octave, family in enumerate(("fine shape", "shape", "shape", *("wide shape",) * 4)[: self.levels + 1]):
+        for octave, family in enumerate(("fine shape", *("shape",) * (self.levels - 1))):
             if octave:
                 smooth = smooth.averaged(sigma * 3**0.5, 2 * sigma if octave < 3 else sigma)
                 bends, sigma = shapes.curvatures(smooth), 2 * sigma
@@ -108,9 +111,8 @@ class CombinedFeatures(PyramidFeatures):
     def _octave(self, image: Planes, pooled: Planes, main: bool) -> Iterator[Planes]:
         size, (near_cell, wide_cell) = image.step[2], octaves.average_cells(image, self.stride)
         near_width, wide_width = NEAR * size + 1.5, WIDE * size + 1.5  # pooling widens them
-        near = pooled.with_values(pooled.values[:-1]).averaged(NEAR * size, near_cell)
+        near = pooled.with_values(pooled.values[_LEANING]).averaged(NEAR * size, near_cell)
         logs = energies.compress(near.values)
-        yield named(near, logs[len(ORIENTED) :], image, INVARIANT, family="near energy", width=near_width)
         yield named(near, energies.coherence(logs), image, _COHERENCES, Response.NONE, "coherence", near_width)
         wide = pooled.with_values(pooled.values[_INVARIANT]).averaged(WIDE * size, wide_cell)
         names = [f"{name}, wide" for name in INVARIANT]
@@ -120,7 +122,7 @@ class CombinedFeatures(PyramidFeatures):
             return
         ratios = mix(np.transpose(list(_RATIOS.values())), [wide.values])
         yield named(wide, ratios, image, _RATIOS, Response.NONE, "energy ratio", wide_width)
-        leanings = near.with_values(logs[0:8:2] - logs[1:8:2]).averaged(2 * NEAR * size, wide_cell)
+        leanings = near.with_values(logs[::2] - logs[1::2]).averaged(2 * NEAR * size, wide_cell)
         lengths, names = (
             np.sqrt(leanings.values[::2] ** 2 + leanings.values[1::2] ** 2),
             [f"{name}, wide" for name in _COHERENCES],

@@ -13,10 +13,10 @@ from ..classify.stages import CorrectionStage, OutlineStage, Stages
 from ..engine.parallel import parallel
 from .training_set import TrainingSet
 
-_MOST_UNITS, _WIDTH, _RIDGE = 64, 0.22, 0.3
+_MOST_UNITS, _WIDTH, _RIDGE = 96, 0.22, 0.3
 _MARGIN = 2.0  # by which a painted class's score should lead
 _LEAST_CLASS_WEIGHT = 4.0  # cells; a class of one dab counts too
-_ROUNDS, _WORTH_A_UNIT, _MOST_CELLS = 6, 0.2, 4000
+_ROUNDS, _WORTH_A_UNIT, _MOST_CELLS = 6, 1.0, 4000
 
 
 class Painted(NamedTuple):

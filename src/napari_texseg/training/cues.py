@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..classify.fitting import squared_distances
 from ..features.planes import Feature
 from .augmentation import jittered
 from .samples import Samples
@@ -12,8 +13,10 @@ from .samples import Samples
 # Each range is a ramp from "no" to "yes". Separations are in standard deviations within the classes.
 _FAR_BETTER = (2.0, 3.0)  # times the separation without the cue
 _CLEAR = (2.0, 3.0)
-_NEEDED = (3.0, 2.0)
-_PLAIN = (3.0, 5.0)
+_NEEDED = (5.0, 3.0)
+_PAINTED_PER_CLASS = 50
+_BRIGHTNESS_BOOST = 3.0
+_PLAIN = (1.5, 2.0, 3.0, 5.0), (0.0, 0.1, 0.2, 1.0)  # separations of single pixels, and what each is worth
 
 
 class Cues(NamedTuple):
@@ -23,7 +26,11 @@ class Cues(NamedTuple):
     brightness: float
 
     @classmethod
-    def of(cls, samples: Samples, features: Sequence[Feature], black: np.ndarray, oriented: bool | None) -> "Cues":
+    def of(
+        cls, painted: Samples, unpainted: Samples, features: Sequence[Feature], black: np.ndarray, oriented: bool | None
+    ) -> "Cues":
+        few = painted.first(dict.fromkeys(np.unique(painted.classes).tolist(), _PAINTED_PER_CLASS))
+        samples = Samples.joined([few, _guessed(painted, unpainted)])
         directed = np.array([feature.family == "direction" for feature in features])
         varied = jittered(samples, features, black)
         direction = _reliance(_separations(samples, directed), _separations(samples, ~directed))
@@ -31,17 +38,36 @@ class Cues(NamedTuple):
         brightness = _reliance(_separations(samples, usable), _separations(varied, usable))
         return cls(direction if oriented is None else float(oriented), brightness)
 
+    def weights(self, features: Sequence[Feature]) -> np.ndarray:
+        """How much each feature counts on that account."""
+        by_family = {"direction": self.direction, "brightness": 1 + _BRIGHTNESS_BOOST * self.brightness}
+        return np.array([by_family.get(feature.family, 1.0) for feature in features])
+
 
 def plainness(pixels: Samples) -> float:
     """1 where a single pixel's brightness or colour tells every class from every other, 0 where it does not."""
     separations = _separations(pixels, np.ones(pixels.features.shape[1], bool))
-    return float(np.interp(np.min(separations[np.triu_indices_from(separations, 1)], initial=np.inf), _PLAIN, (0, 1)))
+    least = np.min(separations[np.triu_indices_from(separations, 1)], initial=np.inf)
+    return float(np.interp(least, *_PLAIN))
+
+
+def _guessed(painted: Samples, unpainted: Samples) -> Samples:
+    """Each cell gets the class with the nearest mean. On a few strokes alone, many features separate by chance."""
+    means, variances = _moments(painted, np.ones(painted.features.shape[1], bool))
+    precision = 1 / (variances.mean(axis=0) + 1e-4 * means.var(axis=0) + 1e-9)
+    evidence = means.var(axis=0) * precision
+    scale = np.sqrt(precision * evidence / (1 + evidence))
+    return unpainted._replace(classes=squared_distances(unpainted.features * scale, means * scale).argmin(axis=1))
+
+
+def _moments(samples: Samples, columns: np.ndarray) -> list[np.ndarray]:
+    classes = [samples.features[samples.classes == c][:, columns] for c in np.unique(samples.classes)]
+    return [np.array([moment(own, axis=0, dtype=float) for own in classes]) for moment in (np.mean, np.var)]
 
 
 def _separations(samples: Samples, columns: np.ndarray) -> np.ndarray:
     """For each pair of classes, that of the best feature."""
-    classes = [samples.features[samples.classes == c][:, columns] for c in np.unique(samples.classes)]
-    means, variances = (np.array([f(own, axis=0, dtype=float) for own in classes]) for f in (np.mean, np.var))
+    means, variances = _moments(samples, columns)
     floor = 1e-4 * means.var(axis=0) + 1e-9
     gaps = (np.abs(means - m) / np.sqrt((variances + v) / 2 + floor) for m, v in zip(means, variances, strict=True))
     return np.array([gap.max(axis=1, initial=0) for gap in gaps])

@@ -10,7 +10,7 @@ from ..reduction.scatter import Scatter, merged, within
 from .samples import Samples
 
 _RELEVANCE = 0.85  # how much of a feature's weight depends on how well it alone separates the classes
-_SHRINKAGE, _NUISANCE = 0.4, 0.5
+_SHRINKAGE, _NUISANCE = 0.25, 0.5
 
 
 @dataclass(frozen=True, eq=False)

@@ -59,7 +59,9 @@ class Training:
         with single_threaded_blas():
             training_set = self._training_set(draft, earlier)
             extractor, painted, settings = training_set.extractor, training_set.painted.wide, self.settings
-            cues = Cues.of(painted, extractor.outputs, extractor.intensity.black, settings.oriented)
+            cues = Cues.of(
+                painted, training_set.unpainted.wide, extractor.outputs, extractor.intensity.black, settings.oriented
+            )
             learner: StagedLearner | SingleLearner
             if settings.network.units == "staged":
                 learner = StagedLearner(training_set, settings, cues, self._given(training_set))

@@ -17,11 +17,8 @@ class Recipe(NamedTuple):
     ridge: float
     sharpness: float
     prior: float  # the power of a class's share of the image
-    jitter: float  # how far gain and light vary
-    jitter_weight: float  # this and the next three are relative to the paint's
-    half_size_weight: float
+    half_size_weight: float  # this and the next are relative to the paint's
     guess_weight: float
-    border_weight: float
     softening: float
     outline_weight: float
 
@@ -31,12 +28,11 @@ class Recipe(NamedTuple):
 
 OBJECTS = Recipe(
     families={
-        "near energy": 0.0,
         "wide energy": 0.5,
         "energy ratio": 0.0,
         "coherence": 0.7,
         "wide coherence": 0.0,
-        "brightness": 0.5,
+        "narrow energy": 0.7,
         "fine shape": 2.9,
         "shape": 1.7,
         "enclosure": 1.7,
@@ -46,12 +42,9 @@ OBJECTS = Recipe(
     width=1.2,
     ridge=4e-4,
     sharpness=4.0,
-    prior=0.85,
-    jitter=0.6,
-    jitter_weight=0.7,
+    prior=0.95,
     half_size_weight=0.3,
     guess_weight=0.0,
-    border_weight=1.0,
     softening=0.0,
     outline_weight=3.8,
 )
@@ -62,11 +55,8 @@ REGIONS = Recipe(
     ridge=1.3e-4,
     sharpness=6.4,
     prior=0.55,
-    jitter=1.6,
-    jitter_weight=1.5,
     half_size_weight=0.0,
     guess_weight=1.2,
-    border_weight=1.0,
     softening=0.5,
     outline_weight=2.4,
 )

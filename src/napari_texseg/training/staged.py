@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,14 +25,29 @@ from .recipe import Recipe, blended, region_share
 from .samples import Samples
 from .training_set import TrainingSet
 
-_PRINCIPAL_COMPONENTS, _NARROW_COMPONENTS = 24, 10
-_FIRST_CENTRES, _CONTEXT_CENTRES, _OUTLINE_CENTRES = 64, 128, 24
-_CONTEXT_SIGMAS, _CONTEXT_WEIGHT = (2.0, 4.0, 8.0), 0.3  # cells; and the share of the components' spread
-_ROUNDS, _OUTLINE_ROUNDS = 4, 2  # of averaging along edges
-_OUTLINE_WIDTH, _OUTLINE_RIDGE, _OUTLINE_JITTER = 0.85, 1e-3, 0.8
+_PRINCIPAL_COMPONENTS, _NARROW_COMPONENTS = 16, 8
+_FIRST_CENTRES, _CONTEXT_CENTRES, _OUTLINE_CENTRES = 32, 96, 24
+_CENTRES_A_CLASS = 6
+_CONTEXT_WEIGHT = 0.3  # relative to the components' spread
+_OUTLINE_WIDTH, _OUTLINE_RIDGE = 0.85, 1e-3
+_JITTER = 1.8
+_JITTER_WEIGHT, _BORDER_WEIGHT = 1.5, 1.0  # relative to the paint's
 _PIXEL_WEIGHT = 24.0  # at its fullest, enough to outvote all other stages
-_REGION_SIGMA = 4.0  # cells
+_CONFIDENCE, _MOST_CONFIDENCE = 0.4, 1.3  # times the root of the number of classes; it calibrates the probabilities
 _BALANCE, _RAREST, _PAINT_IN_SPREAD = 0.25, 0.01, 0.1
+
+
+class Reach(NamedTuple):
+    """How far the stages look, in cells."""
+
+    context: tuple[float, ...]  # sigmas
+    region: float  # the sigma that tells objects from regions
+    rounds: int  # of averaging along edges
+    outline_rounds: int
+
+
+_IN_PLANES = Reach((2.0, 4.0, 6.0), 4.0, 3, 2)
+_IN_VOLUMES = Reach((1.0, 2.0), 2.0, 1, 1)  # more neighbours lie near, and a long halo would dwarf a 3-D tile
 
 
 class Rows(NamedTuple):
@@ -57,7 +72,8 @@ class StagedLearner:
         first = self._first_stage(recipe, rows)
         second, outlines = self._context_stage(recipe, rows, first), self._outline_stages(recipe)
         corrections = fit_corrections(self.training_set, (first, second), outlines)
-        later: list[LaterStage] = [second, *corrections, *outlines]
+        confidence = min(_CONFIDENCE * len(self.training_set.ids) ** 0.5, _MOST_CONFIDENCE)
+        later: list[LaterStage] = [_scaled(stage, confidence) for stage in (second, *corrections, *outlines)]
         return (first, *later)
 
     def first_stage(self, painted: Samples) -> FeatureStage:
@@ -74,8 +90,8 @@ class StagedLearner:
         def look(window: WindowFeatures) -> list[Planes]:
             scores = stage(window.maps).scores
             averaged = self._averaging(scores, stages.guide(window.maps.narrow, scores.step[2]))
-            softened = stages.softened(averaged, 1.5 * self._sigmas[0], halfway.softening)
-            return [*stages.context(scores, (0, self._reach * _REGION_SIGMA)), softened]
+            softened = stages.softened(averaged, 1.5 * self._reach.context[0], halfway.softening)
+            return [*stages.context(scores, (0, self._reach.region)), softened]
 
         if not len(unpainted.classes):
             return halfway, None
@@ -95,15 +111,15 @@ class StagedLearner:
         cells = Samples.joined([shown, *guessed])
         parts, origins, changes = [cells], [np.arange(len(cells.classes))], None
         if adapt:
-            varied = self._jittered(shown, features, recipe.jitter)
+            varied = self._jittered(shown, features)
             changes = (varied.features - shown.features)[: len(painted.classes)][:2000]
             borders, rows = near_borders(painted, features)
             parts += [
-                varied._replace(weights=recipe.jitter_weight * varied.weights),
-                borders.weighing(recipe.border_weight),
+                varied._replace(weights=_JITTER_WEIGHT * varied.weights),
+                borders.weighing(_BORDER_WEIGHT),
             ]
             origins += [np.arange(len(shown.classes)), rows]
-        weights = recipe.weights(features) * [self.cues.direction if f.family == "direction" else 1 for f in features]
+        weights = recipe.weights(features) * self.cues.weights(features)
         metric = Metric.of(self._spread, weights, self.given)
         if self.settings.reduction == "fisher":
             count = self.settings.components or _PRINCIPAL_COMPONENTS + len(self.training_set.ids) - 1
@@ -119,12 +135,12 @@ class StagedLearner:
 
     def _context_stage(self, recipe: Recipe, rows: Rows, first: FeatureStage) -> ContextStage:
         def look(window: WindowFeatures) -> list[Planes]:
-            return stages.context(first(window.maps).scores, self._sigmas)
+            return stages.context(first(window.maps).scores, self._reach.context)
 
         small = rows.cells.places[:, 0] < 0
         cells = Samples.joined([rows.cells, self.training_set.unpainted.wide])
         small = np.r_[small, np.zeros(len(cells.classes) - len(small), bool)]
-        around = np.empty((len(small), len(self._sigmas) * len(self.training_set.ids)), np.float32)
+        around = np.empty((len(small), len(self._reach.context) * len(self.training_set.ids)), np.float32)
         around[~small] = self.training_set.values_at(cells.take(~small), look)
         if small.any():
             around[small] = self._halved.values_at(cells.take(small), look)
@@ -135,7 +151,7 @@ class StagedLearner:
         network = self._network(samples, self.settings.network.centres or _CONTEXT_CENTRES, width, recipe.ridge)
         network = replace(network, sharpness=recipe.sharpness, bias=self._prior(recipe, first))
         softening = recipe.softening if self.settings.smoothing is None else 0.0
-        return ContextStage(self._sigmas, weight, network, self._averaging, softening)
+        return ContextStage(self._reach.context, weight, network, self._averaging, softening)
 
     def _outline_stages(self, recipe: Recipe) -> list[OutlineStage]:
         """One on the narrow features and, as far as single pixels tell the classes apart, one on those."""
@@ -152,17 +168,17 @@ class StagedLearner:
         if self._half_size(recipe) and not index:
             small = self._halved.painted.narrow[index].weighing(1.7 * recipe.half_size_weight, balance=1)
             samples = Samples.joined([samples, small])
-        samples = self._jittered(samples, narrow.features, _OUTLINE_JITTER) if self.settings.adapt else samples
+        samples = self._jittered(samples, narrow.features) if self.settings.adapt else samples
         spread = _spread(self.training_set.unpainted.narrow[index], painted)
         projection = Metric.of(spread, recipe.weights(narrow.features)).reduced(samples, _NARROW_COMPONENTS, fisher=0)
         centres = _OUTLINE_CENTRES // (1 + 2 * index)
         network = self._network(_projected(samples, projection), centres, _OUTLINE_WIDTH, _OUTLINE_RIDGE)
-        averaging = EdgeAverage(_OUTLINE_ROUNDS - index, self._contrast(index, narrow.step[2]))
+        averaging = EdgeAverage(max(self._reach.outline_rounds - index, 1), self._contrast(index, narrow.step[2]))
         return OutlineStage(index, projection, replace(network, sharpness=weight), averaging)
 
     def _network(self, samples: Samples, centres: int, width: float, ridge: float) -> Network:
         count = len(self.training_set.ids)
-        seeds = samples.features[samples.drawn(min(max(centres, centres * count // 12), MAX_CENTRES), 6)]
+        seeds = samples.features[samples.drawn(min(max(centres, _CENTRES_A_CLASS * count), MAX_CENTRES), 6)]
         targets = np.eye(count)[samples.classes] - 1 / count
         return fit_wide_network(samples.features, targets, samples.weights, seeds, width, ridge, self.settings.network)
 
@@ -174,9 +190,9 @@ class StagedLearner:
         shares = softmax(2 * stage.on_samples(features)).mean(axis=1, dtype=float)
         return recipe.prior * np.log(shares + _RAREST)
 
-    def _jittered(self, samples: Samples, features: Sequence[Feature], amount: float) -> Samples:
+    def _jittered(self, samples: Samples, features: Sequence[Feature]) -> Samples:
         black = self.training_set.extractor.intensity.black
-        return jittered(samples, features, black, amount * (1 - self.cues.brightness))
+        return jittered(samples, features, black, _JITTER * (1 - self.cues.brightness))
 
     def _half_size(self, recipe: Recipe) -> Samples | None:
         """People paint the large objects of a kind. Shrunk, those stand for the small ones."""
@@ -204,16 +220,16 @@ class StagedLearner:
 
     @cached_property
     def _averaging(self) -> EdgeAverage:
-        return EdgeAverage(_ROUNDS - (self._reach < 1), self._contrast(0, self.training_set.extractor.features.stride))
+        return EdgeAverage(self._reach.rounds, self._contrast(0, self.training_set.extractor.features.stride))
 
     @property
-    def _reach(self) -> float:
-        """A volume has more neighbours within a shorter reach, and a long one would make its halo dwarf a tile."""
-        return 0.5 if self.training_set.extractor.aspect else 1.0
+    def _reach(self) -> Reach:
+        return _IN_VOLUMES if self.training_set.extractor.aspect else _IN_PLANES
 
-    @property
-    def _sigmas(self) -> tuple[float, ...]:
-        return tuple(self._reach * sigma for sigma in _CONTEXT_SIGMAS)
+
+def _scaled(stage: Any, factor: float) -> LaterStage:
+    network = stage.network
+    return replace(stage, network=replace(network, sharpness=factor * network.sharpness, bias=factor * network.bias))
 
 
 def _spread(unpainted: Samples, painted: Samples) -> Scatter:
