@@ -120,7 +120,7 @@ def _score(
     out: np.ndarray,
 ) -> None:
     size, classes, length = len(starts), len(bias), out.shape[1]
-    never = classes < 0  # a literal False would compile `product` a second time
+    zero = np.zeros(max(len(units), len(scores)), f32)
     nearest = spare[0]
     inputs[size + 1] = 1
     for start in range(0, length, _STRIP):
@@ -134,14 +134,14 @@ def _score(
                 store(inputs, k * _STRIP + x, WIDTH, values)
                 squares = add_squares(squares, values)
             store(inputs, size * _STRIP + x, WIDTH, squares)
-        product(exponents, inputs, strips[: size + 2], units, never)
+        product(exponents, inputs, strips[: size + 2], units, zero)
         if normalised or len(out) > classes:
             _highest(units, nearest)
         if normalised:
             _relative_exponentials(units, nearest)
         else:
             exponentiate(units)
-        product(outputs, units, strips[: len(units)], scores, never)
+        product(outputs, units, strips[: len(units)], scores, zero)
         for k in range(classes):
             row, offset, own, total = out[k, start:], bias[k], scores[k], scores[-1]
             for x in range(count):

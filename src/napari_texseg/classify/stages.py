@@ -47,7 +47,6 @@ class FeatureStage:
 
     def __call__(self, maps: FeatureMaps, focus: Focus = EVERYWHERE) -> Evidence:
         components = _projected(maps.groups, self.projection, min(group.step for group in maps.groups))
-        components = components.cropped(focus.needed(components))
         values = _scores(self.network, [components], familiarity=True)
         return Evidence(maps.narrow, focus, (components,), *map(components.with_values, (values[:-1], values[-1:])))
 
@@ -61,20 +60,17 @@ class ContextStage:
     """A network that also sees the earlier probabilities nearby. Its scores, averaged, replace the earlier ones.
 
     sigmas, weight: the averages of the probabilities that it sees, in cells, and how much they count.
-    softening: the share of the scores that is averaged without regard to edges, by the first sigma and a half.
     """
 
     sigmas: tuple[float, ...]
     weight: float
     network: Network
     averaging: EdgeAverage
-    softening: float
     kind: Literal["context"] = "context"
 
     def __post_init__(self) -> None:
         check_range("The number of context scales", len(self.sigmas), 1, 8)
         check_range("The context's weight", self.weight, 0.0, 1e6)
-        check_range("softening", self.softening, 0.0, 1.0)
         for sigma in self.sigmas:
             check_range("A context scale", sigma, 0.0, 64.0)
 
@@ -84,8 +80,7 @@ class ContextStage:
         inputs = tuple(group.cropped(box) for group in inputs)
         scores = inputs[0].depending_on(*inputs).with_values(_scores(self.network, inputs))
         edges = guide(evidence.narrow, scores.step[2])
-        scores = self.averaging(scores, edges and edges.cropped(scores.box))
-        return evidence._replace(inputs=inputs, scores=softened(scores, 1.5 * self.sigmas[0], self.softening))
+        return evidence._replace(inputs=inputs, scores=self.averaging(scores, edges and edges.cropped(scores.box)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,13 +141,6 @@ def guide(sets: Sequence[Sequence[Planes]], size: int) -> Planes | None:
     narrow = sets[0][0]
     channels = narrow.with_values(narrow.values[: min(max(f.channel for f in narrow.features) + 1, _MOST_GUIDES)])
     return channels if size == narrow.step[2] else channels.averaged(0, size)
-
-
-def softened(scores: Planes, sigma: float, share: float) -> Planes:
-    if not share:
-        return scores
-    wide = scores.averaged(sigma * scores.step[2])
-    return wide.with_values(f32(share) * wide.values + f32(1 - share) * scores.values)
 
 
 def _projected(groups: Sequence[Planes], projection: Projection, step: tuple[int, ...]) -> Planes:

@@ -15,7 +15,7 @@ from .planes import FeatureMaps, Planes, Response, stacked
 from .pyramid import PyramidFeatures
 from .roughness import ROUGHNESS, pooled_roughness
 
-_SQUARES, _RAYS = (3, 7, 15), (3, 8, 16)  # cells; each octave brings one more
+_SQUARES, _RAYS = (3, 7, 15), (3, 8, 15)  # cells; each octave brings one more
 _DIRECTIONS = ("slope, upright", "slope, diagonal", "curvature, upright", "curvature, diagonal")
 _COHERENCES = ("slope coherence", "curvature coherence")
 # Differences of logarithms, which no change of contrast alters. Columns follow INVARIANT.

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..kernels import filters
-from ..kernels.arithmetic import mix
+from ..kernels.arithmetic import ADD, mix
 from ..kernels.buffers import copied, empty
 from ..kernels.filters import gaussian
 
@@ -170,12 +170,15 @@ def projected(groups: Sequence[Planes], matrix: np.ndarray, offset: np.ndarray, 
     """matrix.T @ stacked(groups) + offset. Each grid is projected before it is enlarged, so the stack never exists."""
     matrices = np.split(matrix, np.cumsum([len(group.values) for group in groups])[:-1])
     ordered = sorted(zip(groups, matrices, strict=True), key=lambda pair: pair[0].step, reverse=True)
-    coarsest = ordered[0][0]
-    total = coarsest.with_values(empty((len(offset), *coarsest.values.shape[1:])))
-    total.values[:] = offset[:, None, None, None]
+    total = None
     for grid, members in groupby(ordered, key=lambda pair: pair[0].step):
         alike, rows = zip(*members, strict=True)
-        total = total.enlarged(grid)
-        mix(np.concatenate(rows), [group.values for group in alike], total.values, accumulate=True)
+        inputs = np.concatenate(rows), [group.values for group in alike]
+        if total is None:
+            total = alike[0].with_values(mix(*inputs, offsets=offset))
+        else:
+            total = total.enlarged(grid)
+            mix(*inputs, total.values, ADD)
         total = total.depending_on(*alike)
+    assert total
     return total.enlarged(step)

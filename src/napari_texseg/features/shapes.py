@@ -1,6 +1,7 @@
 """Features of shape. Energies say how rough a place is; these say whether it is a ridge, a rim or an inside."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from .octaves import named, on_cells
 from .planes import Planes, Response, stacked
 
 CURVATURES = ("valley", "ridge", "slope")
+_SUMMARIES = ("all round", "on average")
 _RAY_SIGMA = 0.6  # cells; it takes the steps out of maxima
 
 
@@ -58,9 +60,8 @@ def enclosure(image: Planes, peaks: Planes, edges: Planes, mean: Planes, reaches
     """How much brighter, darker and steeper it gets on the way out: in every direction, and on average."""
     walls = stacked([peaks, edges], mean.step)
     found = morphology.along_rays(walls.values, reaches)
-    found[:, :2] -= signed(mean).values
-    for index, values in enumerate(found):
-        reach, summary = reaches[index // 2], ("all round", "on average")[index % 2]
+    found[:, :, :2] -= signed(mean).values
+    for (reach, summary), values in zip(product(reaches, _SUMMARIES), found.reshape(-1, *found.shape[2:]), strict=True):
         smooth = walls.with_halo((0, reach, reach)).with_values(values).averaged(_RAY_SIGMA * mean.step[2])
         scale = 1.5 * reach, reach * mean.step[2]
         names = [f"brighter {summary}", f"darker {summary}"]

@@ -6,9 +6,10 @@ import numpy as np
 
 from .buffers import empty
 from .compiler import kernel
-from .vectors import WIDTH, add_scaled, exponential, load, prefetch, store, zeros
+from .vectors import WIDTH, add_scaled, exponential, filled, load, prefetch, store
 
 f32 = np.float32
+ADD = np.zeros(0)
 
 
 @kernel
@@ -30,8 +31,11 @@ def exponentiate(values: np.ndarray) -> None:
 
 
 @kernel
-def product(matrix: np.ndarray, base: np.ndarray, starts: np.ndarray, out: np.ndarray, accumulate: bool) -> None:
-    """out = matrix.T @ rows, or += it, where row r begins at base.flat[starts[r]]. Unlike BLAS it starts no threads."""
+def product(matrix: np.ndarray, base: np.ndarray, starts: np.ndarray, out: np.ndarray, offsets: np.ndarray) -> None:
+    """out = offsets + matrix.T @ rows, where row r begins at base.flat[starts[r]]. Unlike BLAS it starts no threads.
+
+    With no offsets, it adds to `out`.
+    """
     length, last = out.shape[1], len(out) - 1
     for x in range(0, length, WIDTH):
         left = length - x
@@ -43,8 +47,9 @@ def product(matrix: np.ndarray, base: np.ndarray, starts: np.ndarray, out: np.nd
                     prefetch(out, i * length + ahead)
         for i in range(0, len(out), 4):
             j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-            a = b = c = d = zeros()
-            if accumulate:
+            if len(offsets):
+                a, b, c, d = filled(offsets[i]), filled(offsets[j]), filled(offsets[k]), filled(offsets[m])
+            else:
                 a, b = load(out, i * length + x, left), load(out, j * length + x, left)
                 c, d = load(out, k * length + x, left), load(out, m * length + x, left)
             for r in range(len(starts)):
@@ -58,16 +63,23 @@ def product(matrix: np.ndarray, base: np.ndarray, starts: np.ndarray, out: np.nd
 
 
 def mix(
-    matrix: np.ndarray, groups: Sequence[np.ndarray], out: np.ndarray | None = None, accumulate: bool = False
+    matrix: np.ndarray, groups: Sequence[np.ndarray], out: np.ndarray | None = None, offsets: np.ndarray | None = None
 ) -> np.ndarray:
     """Linear combinations of the groups' planes, one for each column of the matrix.
 
-    Up to four of them may overwrite the planes that they are made from.
+    They start from `offsets`; from 0 by default; or, given `ADD`, from what is in `out`. Up to four of them may
+    overwrite the planes that they are made from.
     """
     out = empty((matrix.shape[1], *groups[0].shape[1:])) if out is None else out
     rows, starts = as_rows(groups)
     matrix = np.array(matrix.reshape(len(starts), -1), f32, order="C")
-    product(matrix, rows[0], starts, out.reshape(len(out), -1), accumulate)
+    product(
+        matrix,
+        rows[0],
+        starts,
+        out.reshape(len(out), -1),
+        np.zeros(len(out), f32) if offsets is None else offsets.astype(f32),
+    )
     return out
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from .arithmetic import f32
 from .buffers import empty
 from .compiler import kernel
+from .filters import reflect
 from .vectors import WIDTH, add_scaled, load, maximum, minimum, store, zeros
 
 _DIRECTIONS = np.array([(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x])
@@ -14,20 +15,18 @@ _DIRECTIONS = np.array([(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x
 
 def dilated(values: np.ndarray, size: int) -> np.ndarray:
     """The maximum over a square of odd width."""
-    line = np.arange(size) - size // 2
-    for direction in ((1, 0), (0, 1)):
-        (values,) = _summarised_maxima(values, [np.outer(line, direction)[None]], with_mean=False)
-    return values
+    padded, out = _padded(values, size // 2), empty(values.shape)
+    _dilate(padded, size, empty([padded.shape[2]]), out.reshape(-1, *out.shape[2:]))
+    return out
 
 
 def along_rays(values: np.ndarray, reaches: Sequence[int]) -> np.ndarray:
-    """Take the highest value on each of eight rays; for each reach, give the least and then the mean of those."""
-    rays = []
-    for reach in reaches:
-        lengths = np.round(reach / np.hypot(*_DIRECTIONS.T)).astype(int)
-        steps = np.minimum(np.arange(1, reach + 1), lengths[:, None])  # diagonal rays repeat their last step
-        rays.append(steps[..., None] * _DIRECTIONS[:, None])
-    return _summarised_maxima(values, rays, with_mean=True)
+    """Take the highest value on each of eight rays. Gives rising reach x (least, mean) of those x the values' axes."""
+    padded, out = _padded(values, reaches[-1]), empty((len(reaches), 2, *values.shape))
+    lengths = np.round(np.divide.outer(reaches, np.hypot(*_DIRECTIONS.T))).astype(int)
+    steps, corner = _DIRECTIONS @ (padded.shape[2], 1), reaches[-1] * (padded.shape[2] + 1)
+    _walk_rays(padded, corner, steps, lengths, empty((len(steps), WIDTH)), out.reshape(len(out), 2, -1, *out.shape[4:]))
+    return out
 
 
 def pooled_extremes(plane: np.ndarray, pool: int) -> np.ndarray:
@@ -37,35 +36,66 @@ def pooled_extremes(plane: np.ndarray, pool: int) -> np.ndarray:
     return out
 
 
-def _summarised_maxima(values: np.ndarray, patterns: Sequence[np.ndarray], with_mean: bool) -> np.ndarray:
-    """A pattern holds groups x members x (Y, X) offsets. The result has one more axis in front."""
-    border = np.max([np.abs(pattern).max(axis=(0, 1)) for pattern in patterns], axis=0)
-    padded = np.pad(values.reshape(-1, *values.shape[2:]), [(0, 0), *zip(border, border, strict=True)], "symmetric")
-    out = empty((len(patterns), 1 + with_mean, len(padded), *values.shape[2:]))
-    for pattern, own in zip(patterns, out, strict=True):
-        _summarise(padded, np.sum((pattern + border) * (padded.shape[2], 1), axis=2), own)
-    return out.reshape(-1, *values.shape)
+def _padded(values: np.ndarray, border: int) -> np.ndarray:
+    planes = np.ascontiguousarray(values).reshape(-1, *values.shape[2:])
+    rows, columns = (reflect(np.arange(-border, n + border), n) for n in planes.shape[1:])
+    out = empty((len(planes), len(rows), len(columns)))
+    _pad(planes, rows, columns, border, out)
+    return out
 
 
 @kernel
-def _summarise(padded: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None:
-    _, planes, height, width = out.shape
-    share = f32(1 / len(offsets))
+def _pad(planes: np.ndarray, rows: np.ndarray, columns: np.ndarray, border: int, out: np.ndarray) -> None:
+    for p in range(len(planes)):
+        for y in range(len(rows)):
+            source, line, middle = planes[p, rows[y]], out[p, y], out[p, y, border:]
+            for x in range(len(source)):
+                middle[x] = source[x]
+            for x in range(border):
+                line[x], line[-1 - x] = source[columns[x]], source[columns[-1 - x]]
+
+
+@kernel
+def _running_maxima(values: np.ndarray, start: int, step: int, size: int, count: int, out: np.ndarray, at: int) -> None:
+    for x in range(0, count, WIDTH):
+        highest = load(values, start + x, count - x)
+        for k in range(1, size):
+            highest = maximum(highest, load(values, start + x + k * step, count - x))
+        store(out, at + x, count - x, highest)
+
+
+@kernel
+def _dilate(padded: np.ndarray, size: int, line: np.ndarray, out: np.ndarray) -> None:
+    planes, height, width = out.shape
+    for p in range(planes):
+        for y in range(height):
+            _running_maxima(padded, (p * padded.shape[1] + y) * len(line), len(line), size, len(line), line, 0)
+            _running_maxima(line, 0, 1, size, width, out, (p * height + y) * width)
+
+
+@kernel
+def _walk_rays(
+    padded: np.ndarray, corner: int, steps: np.ndarray, lengths: np.ndarray, so_far: np.ndarray, out: np.ndarray
+) -> None:
+    """Each longer reach goes on from where the one before stopped."""
+    reaches, _, planes, height, width = out.shape
+    share, block = f32(1 / len(steps)), planes * height * width
     for p in range(planes):
         for y in range(height):
             for x in range(0, width, WIDTH):
-                corner, left = (p * padded.shape[1] + y) * padded.shape[2] + x, width - x
-                least = mean = zeros()
-                for group in range(len(offsets)):
-                    highest = load(padded, corner + offsets[group, 0], left)
-                    for member in range(1, offsets.shape[1]):
-                        highest = maximum(highest, load(padded, corner + offsets[group, member], left))
-                    least = minimum(least, highest) if group else highest
-                    mean = add_scaled(mean, share, highest)
-                at = (p * height + y) * width + x
-                store(out, at, left, least)
-                if len(out) > 1:
-                    store(out, at + planes * height * width, left, mean)
+                here, left = corner + (p * padded.shape[1] + y) * padded.shape[2] + x, width - x
+                for reach in range(reaches):
+                    least = mean = zeros()
+                    for ray in range(len(steps)):
+                        highest = load(so_far, ray * WIDTH, WIDTH) if reach else load(padded, here + steps[ray], left)
+                        for k in range(lengths[reach - 1, ray] if reach else 1, lengths[reach, ray]):
+                            highest = maximum(highest, load(padded, here + (k + 1) * steps[ray], left))
+                        store(so_far, ray * WIDTH, WIDTH, highest)
+                        least = minimum(least, highest) if ray else highest
+                        mean = add_scaled(mean, share, highest)
+                    at = 2 * reach * block + (p * height + y) * width + x
+                    store(out, at, left, least)
+                    store(out, at + block, left, mean)
 
 
 @kernel

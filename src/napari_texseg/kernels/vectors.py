@@ -5,6 +5,7 @@ Indices count from the start of a C-contiguous array, and `count` is how many va
 In plain numpy, with n = clip(count, 0, WIDTH):
 
     zeros()                             np.zeros(WIDTH, np.float32)
+    filled(value)                       np.full(WIDTH, value, np.float32)
     add_scaled(total, weight, values)   total + weight * values
     add_squares(total, values)          total + values**2
     exponential(values)                 np.exp(np.maximum(values, -60)), to 1e-5, for values of at most 0
@@ -42,6 +43,11 @@ class _Model(models.PrimitiveModel):
 @intrinsic
 def zeros(typing: Any) -> Any:
     return Vector()(), lambda *_: ir.Constant(_VECTOR, None)
+
+
+@intrinsic
+def filled(typing: Any, value: Any) -> Any:
+    return Vector()(types.float32), lambda _, builder, __, arguments: _repeated(builder, arguments[0])
 
 
 @intrinsic

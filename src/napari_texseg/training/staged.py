@@ -86,12 +86,12 @@ class StagedLearner:
         """A first look, halfway between the recipes, tells which suits. It also guesses the unpainted cells."""
         halfway, unpainted = blended(0.5), self.training_set.unpainted.wide
         stage = self._first_stage(halfway, self._rows(halfway, self.training_set.painted.wide))
+        averaging = replace(self._averaging, softening=halfway.softening)
 
         def look(window: WindowFeatures) -> list[Planes]:
             scores = stage(window.maps).scores
-            averaged = self._averaging(scores, stages.guide(window.maps.narrow, scores.step[2]))
-            softened = stages.softened(averaged, 1.5 * self._reach.context[0], halfway.softening)
-            return [*stages.context(scores, (0, self._reach.region)), softened]
+            averaged = averaging(scores, stages.guide(window.maps.narrow, scores.step[2]))
+            return [*stages.context(scores, (0, self._reach.region)), averaged]
 
         if not len(unpainted.classes):
             return halfway, None
@@ -151,7 +151,7 @@ class StagedLearner:
         network = self._network(samples, self.settings.network.centres or _CONTEXT_CENTRES, width, recipe.ridge)
         network = replace(network, sharpness=recipe.sharpness, bias=self._prior(recipe, first))
         softening = recipe.softening if self.settings.smoothing is None else 0.0
-        return ContextStage(self._reach.context, weight, network, self._averaging, softening)
+        return ContextStage(self._reach.context, weight, network, replace(self._averaging, softening=softening))
 
     def _outline_stages(self, recipe: Recipe) -> list[OutlineStage]:
         """One on the narrow features and, as far as single pixels tell the classes apart, one on those."""

@@ -97,6 +97,7 @@ class NetworkRecord(Record):
 class EdgeAverageRecord(Record):
     rounds: int
     contrast: float
+    softening: float
 
     def build(self) -> EdgeAverage:
         return EdgeAverage(**vars(self))
@@ -117,10 +118,9 @@ class ContextStageRecord(Record):
     weight: float
     network: NetworkRecord
     averaging: EdgeAverageRecord
-    softening: float
 
     def build(self) -> ContextStage:
-        return ContextStage(self.sigmas, self.weight, self.network.build(), self.averaging.build(), self.softening)
+        return ContextStage(self.sigmas, self.weight, self.network.build(), self.averaging.build())
 
 
 class CorrectionStageRecord(Record):
