@@ -12,6 +12,7 @@ from ..kernels.buffers import empty
 from ..kernels.compiler import kernel
 
 _LEAK = 0.05  # what a step costs where the image is flat
+_BLOCK = 4096  # cells whose passages stay in the cache for all classes
 
 
 @dataclass(frozen=True)
@@ -91,18 +92,24 @@ def _extend(passage: np.ndarray, gap: int) -> None:
 
 @kernel
 def _trade(values: np.ndarray, passage: np.ndarray, gap: int, out: np.ndarray) -> None:
-    third, block = f32(1 / 3), 4096  # a block stays in the cache between its two loops
-    for start in range(0, len(passage), block):
-        stop = min(start + block, len(passage))
+    """Cells within a gap of either end have a neighbour on one side at most."""
+    length = len(passage)
+    for start in range(0, length, _BLOCK):
+        stop = min(start + _BLOCK, length)
+        first = min(max(start, gap), stop)
+        last = max(min(stop, length - gap), first)
+        open_ahead, open_behind = passage[first:], passage[first - gap :]
         for k in range(len(values)):
-            here, result = values[k, start:stop], out[k, start:stop]
-            ahead, open_ahead = values[k, start + gap : stop + gap], passage[start:]
-            for i in range(len(ahead)):
-                result[i] = here[i] + third * open_ahead[i] * (ahead[i] - here[i])
-            for i in range(len(ahead), len(here)):
-                result[i] = here[i]
-            first = max(start, gap)
-            here, result = values[k, first:stop], out[k, first:stop]
-            behind, open_behind = values[k, first - gap :], passage[first - gap :]
-            for i in range(len(here)):
-                result[i] += third * open_behind[i] * (behind[i] - here[i])
+            row, result = values[k], out[k]
+            here, ahead, behind, inner = row[first:], row[first + gap :], row[first - gap :], result[first:last]
+            for i in range(len(inner)):
+                inner[i] = _traded(here[i], ahead[i], open_ahead[i], behind[i], open_behind[i])
+            for low, high in ((start, first), (last, stop)):
+                for i in range(low, high):
+                    before = passage[i - gap] if i >= gap else f32(0)
+                    result[i] = _traded(row[i], row[min(i + gap, length - 1)], passage[i], row[max(i - gap, 0)], before)
+
+
+@kernel
+def _traded(here: f32, ahead: f32, open_ahead: f32, behind: f32, open_behind: f32) -> f32:
+    return here + f32(1 / 3) * (open_ahead * (ahead - here) + open_behind * (behind - here))

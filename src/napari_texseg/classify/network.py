@@ -10,7 +10,18 @@ from ..errors import InputError
 from ..kernels.arithmetic import as_rows, exponentiate, f32, product
 from ..kernels.buffers import empty
 from ..kernels.compiler import kernel
-from ..kernels.vectors import WIDTH, add_squares, load, maximum, prefetch, store, zeros
+from ..kernels.vectors import (
+    WIDTH,
+    add_scaled,
+    add_squares,
+    divided,
+    exponential,
+    load,
+    maximum,
+    prefetch,
+    store,
+    zeros,
+)
 
 _STRIP = 96
 
@@ -62,7 +73,7 @@ def softmax(scores: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """From float32 (class, ...) scores to probabilities."""
     out = empty(scores.shape) if out is None else out
     rows = np.ascontiguousarray(scores).reshape(len(scores), -1)
-    _softmax(rows, empty((len(scores), _STRIP)), empty([_STRIP]), out.reshape(rows.shape))
+    _softmax(rows, empty((len(scores), WIDTH)), out.reshape(rows.shape))
     return out
 
 
@@ -84,23 +95,19 @@ def _relative_exponentials(rows: np.ndarray, highest: np.ndarray) -> None:
 
 
 @kernel
-def _softmax(scores: np.ndarray, strip: np.ndarray, total: np.ndarray, out: np.ndarray) -> None:
-    length = scores.shape[1]
-    for start in range(0, length, _STRIP):
-        for k in range(len(scores)):
-            for x in range(0, _STRIP, WIDTH):
-                store(strip, k * _STRIP + x, WIDTH, load(scores, k * length + start + x, length - start - x))
-        _highest(strip, total)
-        _relative_exponentials(strip, total)
-        for x in range(_STRIP):
-            total[x] = 0
-        for k in range(len(scores)):
-            for x in range(_STRIP):
-                total[x] += strip[k, x]
-        for k in range(len(scores)):
-            row = out[k, start:]
-            for x in range(min(_STRIP, length - start)):
-                row[x] = strip[k, x] / total[x]
+def _softmax(scores: np.ndarray, strip: np.ndarray, out: np.ndarray) -> None:
+    classes, length = scores.shape
+    for x in range(0, length, WIDTH):
+        left = length - x
+        highest, total = load(scores, x, left), zeros()
+        for k in range(1, classes):
+            highest = maximum(highest, load(scores, k * length + x, left))
+        for k in range(classes):
+            odds = exponential(add_scaled(load(scores, k * length + x, left), f32(-1), highest))
+            store(strip, k * WIDTH, WIDTH, odds)
+            total = add_scaled(total, f32(1), odds)
+        for k in range(classes):
+            store(out, k * length + x, left, divided(load(strip, k * WIDTH, WIDTH), total))
 
 
 @kernel

@@ -8,6 +8,7 @@ In plain numpy, with n = clip(count, 0, WIDTH):
     filled(value)                       np.full(WIDTH, value, np.float32)
     add_scaled(total, weight, values)   total + weight * values
     add_squares(total, values)          total + values**2
+    divided(values, divisors)           values / divisors
     exponential(values)                 np.exp(np.maximum(values, -60)), to 1e-5, for values of at most 0
     maximum(a, b), minimum(a, b)        np.maximum(a, b), np.minimum(a, b)
     load(array, index, count)           np.pad(array.flat[index : index + n], (0, WIDTH - n))
@@ -64,6 +65,11 @@ def add_scaled(typing: Any, total: Any, weight: Any, values: Any) -> Any:
 @intrinsic
 def add_squares(typing: Any, total: Any, values: Any) -> Any:
     return Vector()(total, values), lambda _, builder, __, a: _multiply_add(builder, a[1], a[1], a[0])
+
+
+@intrinsic
+def divided(typing: Any, values: Any, divisors: Any) -> Any:
+    return Vector()(values, divisors), lambda _, builder, __, arguments: builder.fdiv(*arguments)
 
 
 @intrinsic
