@@ -1,6 +1,7 @@
 """The three accuracy protocols beside the peers; then other strokes, other light, no strokes, and a volume."""
 
 import json
+from itertools import product
 from pathlib import Path
 
 import cases
@@ -142,18 +143,22 @@ def calibration(case):
 
 
 def volume(folder):
-    """Three planes of labels train, whole or as strokes; the other planes score."""
+    """Every 30th plane trains, whole or as strokes, and the others score; a mean over four choices of planes."""
     image, truth = ts.open_image(folder / "image.tif"), 1 + np.asarray(ts.open_image(folder / "labels.tif"))
-    filled, lines = np.zeros_like(truth), np.zeros_like(truth)
-    filled[20::30] = truth[20::30]
-    for z in range(20, len(truth), 30):
-        lines[z] = restroke.wandering(
-            cases.Case(truth[z], truth[z], truth[z] * (np.indices(truth[z].shape)[0] % 16 == 0)), 3, 1, z
-        )
-    for name, strokes in {"whole planes": filled, "strokes": lines}.items():
-        for pinned in ({}, {"volumetric": False}):
-            labels = ts.train(image, strokes, ts.Settings(**pinned)).predict(image)
-            print(f"Volume from {name}, {pinned}:", np.round(cases.score(labels, truth * (filled == 0)), 1))
+    rows = np.indices(truth.shape[1:])[0] % 16 == 0  # sets the length of the strokes
+    styles = {
+        "whole planes": lambda z: truth[z],
+        "strokes": lambda z: restroke.wandering(cases.Case(truth[z], truth[z], truth[z] * rows), 3, 1, z),
+    }
+    for (name, paint), volumetric in product(styles.items(), (None, False)):
+        scores = []
+        for first in (5, 12, 20, 27):
+            strokes, others = np.zeros_like(truth), truth.copy()
+            for z in range(first, len(truth), 30):
+                strokes[z], others[z] = paint(z), 0
+            model = ts.train(image, strokes, ts.Settings(volumetric=volumetric))
+            scores.append(cases.score(model.predict(image), others))
+        print(f"Volume from {name}, volumetric={volumetric}:", np.mean(scores, axis=0).round(2))
 
 
 PARTS = {

@@ -19,6 +19,7 @@ from .windows import WindowFeatures
 
 MAX_WINDOWS = 256
 _SCAN_EDGE = 4096
+_MOST_PIXELS = 5000  # about; of one class in one window
 _PARTS = 16  # along each edge of a window; paint is bounded by whole parts, so that a dab seldom moves the bounds
 
 
@@ -38,19 +39,23 @@ class PaintedWindow(NamedTuple):
     def cells(self, features: WindowFeatures, step: Sequence[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The painted cells of this size that hold data: index within the features, id, and share that is painted."""
         block = checked_ids(self.labels.read(self.painted))[0, 0, 0]
-        where = np.flatnonzero(block != 0)
-        pixels = np.column_stack(np.unravel_index(where, block.shape)) + [span.start for span in self.painted[2:]]
         finer = np.floor_divide(features.planes.step, step)
-        shape = -(-np.array(features.planes.extent) // step)
-        cells = ((pixels + 0.5) / np.multiply(self.view.scale[2:], step)).astype(int) - features.origin * finer
-        cells = np.clip(cells, 0, shape - 1)
-        pairs = np.ravel_multi_index(tuple(cells.T), shape) * len(self.ids) + np.searchsorted(
-            self.ids, block.flat[where]
-        )
-        pairs, counts = np.unique(pairs[features.valid[tuple((cells // finer).T)]], return_counts=True)
+        shape, corner = -(-np.array(features.planes.extent) // step), [span.start for span in self.painted[2:]]
         area = max(prod(self.view.scale[3:]) * prod(step[1:]), 1)
-        index = np.column_stack(np.unravel_index(pairs // len(self.ids), shape))
-        return index, np.array(self.ids)[pairs % len(self.ids)], counts / area
+
+        def of_class(own: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            where = np.flatnonzero(block == own)
+            gap = len(where) // _MOST_PIXELS | 1  # of filled regions, a sample is enough; odd, so that it is no grid
+            pixels = np.column_stack(np.unravel_index(where[::gap], block.shape)) + corner
+            cells = ((pixels + 0.5) / np.multiply(self.view.scale[2:], step)).astype(int) - features.origin * finer
+            cells = np.clip(cells, 0, shape - 1)
+            cells = cells[features.valid[tuple((cells // finer).T)]]
+            flat, counts = np.unique(np.ravel_multi_index(tuple(cells.T), shape), return_counts=True)
+            shares = np.minimum(counts * gap / area, 1)
+            return np.column_stack(np.unravel_index(flat, shape)), np.full(len(flat), own), shares
+
+        cells, ids, shares = map(np.concatenate, zip(*map(of_class, self.ids), strict=True))
+        return cells, ids, shares
 
 
 def painted_windows(source: int, view: ResampledImage, labels: Image, shape: Sequence[int]) -> list[PaintedWindow]:

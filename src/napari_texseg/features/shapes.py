@@ -45,7 +45,7 @@ def hollows(image: Planes, peaks: Planes, mean: Planes, cells: int) -> Planes:
     """How far a place lies below the closing and above the opening: in a gap or a spot narrower than the square."""
     (_, closing), size = closed(peaks, cells), cells * mean.step[2]
     depths = closing.values - signed(mean).values
-    return named(closing, depths, image, ["dark gap", "bright spot"], Response.LINEAR, "extremes", cells, size)
+    return named(closing, depths, image, ["dark gap", "bright spot"], Response.LINEAR, "hollows", cells, size)
 
 
 def calm(image: Planes, energy: Planes, cells: int) -> Planes:
@@ -53,7 +53,7 @@ def calm(image: Planes, energy: Planes, cells: int) -> Planes:
     (maxima, closing), size = closed(signed(energy), cells), cells * energy.step[2]
     values = np.stack([-maxima.values[1], closing.values[0], -closing.values[1]])
     names = ["least gradient", "closed gradient", "opened gradient"]
-    return named(closing, values, image, names, Response.LOGARITHMIC, "extremes", cells, size)
+    return named(closing, values, image, names, Response.LOGARITHMIC, "calm", cells, size)
 
 
 def enclosure(image: Planes, peaks: Planes, edges: Planes, mean: Planes, reaches: Sequence[int]) -> Iterator[Planes]:

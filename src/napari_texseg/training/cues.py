@@ -16,7 +16,7 @@ _CLEAR = (2.0, 3.0)
 _NEEDED = (5.0, 3.0)
 _PAINTED_PER_CLASS = 50
 _BRIGHTNESS_BOOST = 3.0
-_PLAIN = (1.5, 2.0, 3.0, 5.0), (0.0, 0.1, 0.2, 1.0)  # separations of single pixels, and what each is worth
+_PLAIN = (1.5, 2.0, 3.0, 5.0), (0.0, 0.17, 0.25, 1.0)  # separations of single pixels, and what each is worth
 
 
 class Cues(NamedTuple):

@@ -6,56 +6,77 @@ import numpy as np
 
 from ..reduction import linear
 from ..reduction.linear import Projection
-from ..reduction.scatter import Scatter, merged, within
+from ..reduction.scatter import Scatter, within
 from .samples import Samples
 
 _RELEVANCE = 0.85  # how much of a feature's weight depends on how well it alone separates the classes
 _SHRINKAGE, _NUISANCE = 0.25, 0.5
+_MOST_FEATURES = 128  # among very many, chance alone separates a few strokes
+_PAINT_IN_SPREAD = 0.1  # the spread is mostly the image's own, which new paint does not change
 
 
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """Standardised features, or components of a reduction that is given. `spread` is their scatter in the image."""
+    """inputs = (features - mean) @ basis: standardised features, or the components of a reduction that is given."""
 
-    spread: Scatter
+    mean: np.ndarray
     basis: np.ndarray
+    spread: np.ndarray  # the inputs' covariance in the image
 
     @classmethod
-    def of(cls, spread: Scatter, weights: np.ndarray, given: Projection | None = None) -> "Metric":
-        axes = np.diag(weights)[:, (weights > 0) & linear.varies(spread)] if given is None else given.matrix
-        axes = axes if axes.size else np.zeros((len(weights), 1))  # an image smaller than a cell
-        lengths = np.sqrt(linear.variances(spread.covariance, np.sign(axes) if given is None else axes))
-        return cls(spread, axes / np.maximum(lengths, 1e-15))
+    def of(cls, painted: Samples, unpainted: Samples, weights: np.ndarray, given: Projection | None = None) -> "Metric":
+        image = Samples.joined([painted.weighing(_PAINT_IN_SPREAD), unpainted.weighing(1)])
+        shares = image.weights / image.weights.sum()
+        mean = shares @ image.features
+        centred = image.features - mean.astype(np.float32)
+        if given is None:
+            variances = shares @ centred**2
+            usable = np.flatnonzero((weights > 0) & (variances > (3e-7 * mean) ** 2))  # more than rounding
+            ranks = np.argsort(-_relevance(painted, painted.features[:, usable]), kind="stable")
+            kept = np.sort(usable[ranks[:_MOST_FEATURES]])
+            basis = np.zeros((len(mean), max(len(kept), 1)))
+            basis[kept, np.arange(len(kept))] = weights[kept] / np.sqrt(variances[kept])
+        else:
+            basis = given.matrix / np.sqrt(np.maximum(shares @ (centred @ given.matrix) ** 2, 1e-30))
+        return cls(mean, basis, Scatter.of(centred @ basis.astype(np.float32), shares).covariance)
 
     def plain(self) -> Projection:
-        return self._projection([(self.basis, 1.0)])
+        return self._projection([(np.eye(len(self.spread)), 1.0)])
 
     def reduced(self, samples: Samples, count: int, fisher: float, changes: np.ndarray | None = None) -> Projection:
-        """Fisher's discriminants, with this share of the variance, then principal components of the features that
-        bear on the classes: `count` in all. The discriminants avoid `changes`, which should not matter.
+        """`count` components: Fisher's discriminants, then principal components of what bears on the classes.
+
+        The discriminants get the share `fisher` of the variance, and avoid `changes`, which should not matter.
         """
-        inputs = (samples.features - self.spread.mean.astype(np.float32)) @ self.basis.astype(np.float32)
+        basis, parts = self.basis.astype(np.float32), []
+        inputs = (samples.features - self.mean.astype(np.float32)) @ basis
         rows = [samples.classes == c for c in np.unique(samples.classes)]
-        classes = [Scatter.of(inputs[own], samples.weights[own] / samples.weights[own].sum()) for own in rows]
-        inside, total = np.diag(within(classes)), np.diag(merged(classes).covariance)
-        relevance = (total - inside) / np.maximum(total, 1e-30)
-        relevant = self.basis * np.sqrt(1 - _RELEVANCE + _RELEVANCE * relevance / max(relevance.mean(), 1e-30))
-        parts = []
-        if fisher and len(classes) > 1 and total.any():
-            steadying = _SHRINKAGE * max(np.mean(inside), 1e-3) * np.eye(len(inside))
+        if fisher and len(rows) > 1 and np.ptp(inputs, axis=0).any():
+            classes = [Scatter.of(inputs[own], samples.weights[own] / samples.weights[own].sum()) for own in rows]
+            steadying = _SHRINKAGE * max(np.mean(np.diag(within(classes))), 1e-3) * np.eye(len(self.spread))
             if changes is not None:
-                steadying += _NUISANCE * Scatter.of(changes @ self.basis.astype(np.float32)).covariance
+                steadying += _NUISANCE * Scatter.of(changes @ basis).covariance
             found = linear.fisher(classes, nuisance=steadying).first(min(len(classes) - 1, count))
-            parts.append((self.basis @ found.matrix, fisher))
+            parts.append((found.matrix, fisher))
             count -= len(found.eigenvalues)
         if count:
-            vectors = np.linalg.eigh(relevant.T @ self.spread.covariance @ relevant)[1]
-            parts.append((relevant @ vectors[:, ::-1][:, :count], 1 - fisher))
+            relevance = _relevance(samples, inputs)
+            scales = np.sqrt(1 - _RELEVANCE + _RELEVANCE * relevance / max(relevance.mean(), 1e-30))
+            vectors = np.linalg.eigh(self.spread * np.outer(scales, scales))[1]
+            parts.append((scales[:, None] * vectors[:, ::-1][:, :count], 1 - fisher))
         return self._projection(parts)
 
     def _projection(self, parts: list[tuple[np.ndarray, float]]) -> Projection:
         """Each matrix gets its share of a total variance of 1."""
         total = sum(share for _, share in parts)
-        sizes = [max(linear.variances(self.spread.covariance, matrix).sum(), 1e-30) for matrix, _ in parts]
+        sizes = [max(linear.variances(self.spread, matrix).sum(), 1e-30) for matrix, _ in parts]
         matrix = np.hstack([m * np.sqrt(share / total / size) for (m, share), size in zip(parts, sizes, strict=True)])
-        return Projection(self.spread.mean, matrix, linear.variances(self.spread.covariance, matrix))
+        return Projection(self.mean, self.basis @ matrix, linear.variances(self.spread, matrix))
+
+
+def _relevance(samples: Samples, values: np.ndarray) -> np.ndarray:
+    """For each column, the share of its variance that lies between the classes."""
+    weights = samples.weighing(1, balance=1).weights
+    members = (samples.classes == np.unique(samples.classes)[:, None]) * weights
+    centred = values - (weights @ values).astype(np.float32)
+    return len(members) * np.sum((members @ centred) ** 2, axis=0) / np.maximum(weights @ centred**2, 1e-30)

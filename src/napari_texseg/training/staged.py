@@ -15,7 +15,6 @@ from ..classify.stages import ContextStage, FeatureStage, LaterStage, OutlineSta
 from ..engine.windows import WindowFeatures
 from ..features.planes import Feature, Planes
 from ..reduction.linear import Projection
-from ..reduction.scatter import Scatter
 from ..settings import Settings
 from .augmentation import jittered, near_borders
 from .corrections import fit_corrections
@@ -34,7 +33,7 @@ _JITTER = 1.8
 _JITTER_WEIGHT, _BORDER_WEIGHT = 1.5, 1.0  # relative to the paint's
 _PIXEL_WEIGHT = 24.0  # at its fullest, enough to outvote all other stages
 _CONFIDENCE, _MOST_CONFIDENCE = 0.4, 1.3  # times the root of the number of classes; it calibrates the probabilities
-_BALANCE, _RAREST, _PAINT_IN_SPREAD = 0.25, 0.01, 0.1
+_BALANCE, _RAREST = 0.25, 0.01
 
 
 class Reach(NamedTuple):
@@ -120,7 +119,7 @@ class StagedLearner:
             ]
             origins += [np.arange(len(shown.classes)), rows]
         weights = recipe.weights(features) * self.cues.weights(features)
-        metric = Metric.of(self._spread, weights, self.given)
+        metric = Metric.of(painted, self.training_set.unpainted.wide, weights, self.given)
         if self.settings.reduction == "fisher":
             count = self.settings.components or _PRINCIPAL_COMPONENTS + len(self.training_set.ids) - 1
             teachers = Samples.joined([painted, *(one.weighing(recipe.guess_weight / 2.5) for one in guessed)])
@@ -130,7 +129,7 @@ class StagedLearner:
         return Rows(_projected(Samples.joined(parts), projection), cells, np.concatenate(origins), projection)
 
     def _first_stage(self, recipe: Recipe, rows: Rows) -> FeatureStage:
-        network = self._network(rows.samples, _FIRST_CENTRES, recipe.width, recipe.ridge)
+        network = self._network(rows.samples, self._enough(_FIRST_CENTRES), recipe.width, recipe.ridge)
         return FeatureStage(rows.projection, replace(network, sharpness=recipe.sharpness))
 
     def _context_stage(self, recipe: Recipe, rows: Rows, first: FeatureStage) -> ContextStage:
@@ -148,7 +147,9 @@ class StagedLearner:
         weight = _CONTEXT_WEIGHT / max(float(np.sqrt(spread.var(axis=0).sum())), 0.1)
         samples = rows.samples._replace(features=np.hstack([rows.samples.features, weight * around[rows.origins]]))
         width = recipe.width * np.hypot(1, _CONTEXT_WEIGHT)
-        network = self._network(samples, self.settings.network.centres or _CONTEXT_CENTRES, width, recipe.ridge)
+        network = self._network(
+            samples, self.settings.network.centres or self._enough(_CONTEXT_CENTRES), width, recipe.ridge
+        )
         network = replace(network, sharpness=recipe.sharpness, bias=self._prior(recipe, first))
         softening = recipe.softening if self.settings.smoothing is None else 0.0
         return ContextStage(self._reach.context, weight, network, replace(self._averaging, softening=softening))
@@ -169,18 +170,25 @@ class StagedLearner:
             small = self._halved.painted.narrow[index].weighing(1.7 * recipe.half_size_weight, balance=1)
             samples = Samples.joined([samples, small])
         samples = self._jittered(samples, narrow.features) if self.settings.adapt else samples
-        spread = _spread(self.training_set.unpainted.narrow[index], painted)
-        projection = Metric.of(spread, recipe.weights(narrow.features)).reduced(samples, _NARROW_COMPONENTS, fisher=0)
-        centres = _OUTLINE_CENTRES // (1 + 2 * index)
-        network = self._network(_projected(samples, projection), centres, _OUTLINE_WIDTH, _OUTLINE_RIDGE)
+        unpainted = self.training_set.unpainted.narrow[index]
+        projection = Metric.of(painted, unpainted, recipe.weights(narrow.features)).reduced(
+            samples, _NARROW_COMPONENTS, fisher=0
+        )
+        centres, width = self._enough(_OUTLINE_CENTRES), _OUTLINE_WIDTH
+        if index:  # the classes lie side by side along few axes
+            centres, width = self._enough(0), _OUTLINE_WIDTH * 2 / len(self.training_set.ids)
+        network = self._network(_projected(samples, projection), centres, width, _OUTLINE_RIDGE)
         averaging = EdgeAverage(max(self._reach.outline_rounds - index, 1), self._contrast(index, narrow.step[2]))
         return OutlineStage(index, projection, replace(network, sharpness=weight), averaging)
 
     def _network(self, samples: Samples, centres: int, width: float, ridge: float) -> Network:
         count = len(self.training_set.ids)
-        seeds = samples.features[samples.drawn(min(max(centres, _CENTRES_A_CLASS * count), MAX_CENTRES), 6)]
+        seeds = samples.features[samples.drawn(centres, 6)]
         targets = np.eye(count)[samples.classes] - 1 / count
         return fit_wide_network(samples.features, targets, samples.weights, seeds, width, ridge, self.settings.network)
+
+    def _enough(self, centres: int) -> int:
+        return min(max(centres, _CENTRES_A_CLASS * len(self.training_set.ids)), MAX_CENTRES)
 
     def _prior(self, recipe: Recipe, stage: FeatureStage) -> np.ndarray:
         """Strokes say little about how common a class is, so its share of the context does."""
@@ -215,10 +223,6 @@ class StagedLearner:
         return self.training_set.at_half_size()
 
     @cached_property
-    def _spread(self) -> Scatter:
-        return _spread(self.training_set.unpainted.wide, self.training_set.painted.wide)
-
-    @cached_property
     def _averaging(self) -> EdgeAverage:
         return EdgeAverage(self._reach.rounds, self._contrast(0, self.training_set.extractor.features.stride))
 
@@ -230,12 +234,6 @@ class StagedLearner:
 def _scaled(stage: Any, factor: float) -> LaterStage:
     network = stage.network
     return replace(stage, network=replace(network, sharpness=factor * network.sharpness, bias=factor * network.bias))
-
-
-def _spread(unpainted: Samples, painted: Samples) -> Scatter:
-    """Mostly the image's own, which new paint does not change."""
-    samples = Samples.joined([painted.weighing(_PAINT_IN_SPREAD), unpainted.weighing(1)])
-    return Scatter.of(samples.features, samples.weights)
 
 
 def _projected(samples: Samples, projection: Projection) -> Samples:
