@@ -13,7 +13,8 @@ import numpy as np
 import outlines
 
 import napari_texseg as ts
-from napari_texseg.training import metric, recipe, staged
+from napari_texseg.training import cues, metric, recipe, staged
+from napari_texseg.training import outlines as outline_fitting
 
 NOTHING = 1e-9  # a weight of 0 would be divided by
 
@@ -41,13 +42,12 @@ REMOVED = {
     "Fisher's discriminants": in_recipes(fisher=0.0),
     "weighing features by relevance": [(metric, "_RELEVANCE", 0.0)],
     "context": [(staged, "_CONTEXT_WEIGHT", NOTHING)],
-    "averaging": [(staged, "_IN_PLANES", staged._IN_PLANES._replace(rounds=0))],
-    "averaging across edges": in_recipes(softening=0.0),
+    "averaging along edges": [(staged, "_IN_PLANES", staged._IN_PLANES._replace(rounds=0))],
     "the outline network": in_recipes(outline_weight=0.0),
-    "the pixel network": [(staged, "_PIXEL_WEIGHT", 0.0)],
+    "the pixel network": [(outline_fitting, "_PIXEL_WEIGHT", 0.0)],
     "the correcting units": [(staged, "fit_corrections", lambda *_: [])],
     "class shares as priors": in_recipes(prior=0.0),
-    "jitter": [(staged, "_JITTER", 0.0)],
+    "jitter": [(cues, "_JITTER", 0.0)],
     "made-up borders": [(staged, "_BORDER_WEIGHT", NOTHING)],
     "half-size copies": in_recipes(half_size_weight=0.0),
     "guessed samples": in_recipes(guess_weight=0.0),

@@ -39,7 +39,7 @@ class Model:
     class_ids : tuple of int
     feature_names : list of str
     report : Report or None
-        How it does on held-out strokes, and which features matter. None for a clustered model.
+        How well its strokes agree with each other, and which features matter. None for a clustered model.
     """
 
     extractor: Extractor
@@ -133,7 +133,7 @@ class Model:
         return model_file.load(Path(path))
 
     def describe(self) -> str:
-        """The classes, the input, the chosen settings and the held-out accuracy, in words."""
+        """The classes, the input, the networks and the report, in words."""
         extractor, levels = self.extractor, self.extractor.intensity.levels
         size = extractor.spacing[2]
         lines = [

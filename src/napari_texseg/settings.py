@@ -16,23 +16,26 @@ REDUCTIONS = ("fisher", "mklt", "klt", "none")
 
 @dataclass(frozen=True)
 class Settings:
-    """Everything that can be set about training. What is None is chosen from the data.
+    """Everything that can be set about training. What is None is left to the program.
 
     Parameters
     ----------
     moments : MomentFeatures, optional
         One filter bank, as in the papers, in place of the default pyramid.
     levels, oriented, stride : optional
-        Pin the default pyramid; see `PyramidFeatures`.
+        Pin the default features' octaves (3, or 2 in a volume), their use of direction (only where nothing else
+        tells classes apart) and their grid (4 pixels); see `PyramidFeatures`.
     reduction : {"fisher", "mklt", "klt", "none"}
         The linear reduction before the network.
     components : int, optional
         How many components it keeps.
     network : NetworkSettings
     adapt : bool
-        Also learn from the unpainted pixels around the strokes, and from jittered contrast and brightness.
+        Also learn from the unpainted pixels around the strokes, and from copies of the paint under other light,
+        at half the size and beside made-up borders.
     smoothing : float, optional
-        The sigma, in pixels, of an average of the probabilities.
+        The sigma, in pixels, of a last average of the probabilities. The staged networks need none; a single
+        network gets 4 by default.
     borders, relaxation : int
         Octaves of coarse-to-fine refinement, and rounds in which neighbours vote.
     downsample : float

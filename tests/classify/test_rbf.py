@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from napari_texseg.classify.fitting import NetworkSettings, fit_network, lms
+from napari_texseg.classify.fitting import NetworkSettings, fit_network, fit_wide_network, lms
 from napari_texseg.classify.network import Network, softmax
 from napari_texseg.classify.partition import partition
 
@@ -57,6 +57,14 @@ def test_classic_units_are_cluster_means_with_their_spreads():
     for unit, (centre, width) in enumerate(zip(network.centres, network.widths, strict=True)):
         np.testing.assert_allclose(centre, POINTS[owners == unit].mean(axis=0))
         assert width**2 == pytest.approx(np.mean(np.sum((POINTS[owners == unit] - centre) ** 2, axis=1)))
+
+
+def test_a_wide_network_on_all_samples_is_kernel_ridge_regression():
+    points, targets = POINTS[:40], np.eye(2)[CLASSES[:40]] - 0.5
+    network = fit_wide_network(points, targets, np.ones(40), points, 0.5, 1e-2, NetworkSettings())
+    kernel = np.exp(-np.sum((POINTS[:, None] - points) ** 2, axis=2) / 0.25)
+    expected = kernel @ np.linalg.solve(kernel[:40] + 40 * 1e-2 * np.eye(40), targets)
+    np.testing.assert_allclose(network.scores([POINTS.T]).T, expected, atol=5e-3)
 
 
 def test_one_component_is_split_between_its_two_modes():

@@ -2,11 +2,12 @@ import dask.array as da
 import numpy as np
 import pytest
 import zarr
-from scenes import Recorded, error, stripes
+from scenes import Recorded, error, grain, stripes
 
 import napari_texseg as ts
 
 SETTINGS = [
+    ts.Settings(),
     ts.Settings(levels=2, stride=4, smoothing=7, borders=2, relaxation=2),
     ts.Settings(levels=4, stride=4),
     ts.Settings(levels=2, stride=1, smoothing=2),
@@ -31,6 +32,18 @@ def test_tiles_and_chunks_change_nothing(any_model, seed):
     np.testing.assert_allclose(any_model.predict_proba(image, tile=tile), whole, atol=1e-6)
     np.testing.assert_allclose(any_model.predict_proba(lazy, tile=tile).compute(), whole, atol=1e-6)
     np.testing.assert_array_equal(any_model.predict(lazy, tile=tile).compute(), any_model.predict(image))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tiles_change_nothing_in_any_stage(seed):
+    truth = 1 + (grain((500, 700), 9, seed) > 0)
+    image = np.dstack([grain(truth.shape, 0.7, seed + c) + c * 1.5 * truth for c in range(3)])
+    strokes = np.where(np.indices(truth.shape)[0] % 50 < 3, truth, 0)
+    strokes[220:224, 100:160] = 3 - truth[220:224, 100:160]
+    model = ts.train(image, strokes)
+    assert [stage.kind for stage in model.stages] == ["features", "context", "corrections", "outlines", "outlines"]
+    whole = model.predict_proba(image, tile=1024)
+    np.testing.assert_allclose(model.predict_proba(image, tile=97 + 50 * seed), whole, atol=1e-6)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 70), (70, 1), (3, 3), (17, 5)])

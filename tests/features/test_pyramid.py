@@ -4,8 +4,9 @@ from scenes import as_uint8, grain
 from scipy import ndimage
 
 import napari_texseg as ts
-from napari_texseg.features import energies
+from napari_texseg.features import CombinedFeatures, energies
 from napari_texseg.features.planes import Feature, Planes, projected, stacked
+from napari_texseg.features.roughness import pooled_roughness
 
 BASIS = [np.array(k) / np.linalg.norm(k) for k in ([1, 1, 1], [-1, 0, 1], [1, -2, 1])]
 
@@ -36,6 +37,18 @@ def test_fused_energies_match_plain_float64(shape, pool):
     )
 
 
+@pytest.mark.parametrize("pool", [1, 2])
+@pytest.mark.parametrize("shape", [(1, 1), (3, 3), (1, 50), (13, 383)])
+def test_roughness_matches_plain_float64(shape, pool):
+    image = 50 * np.random.default_rng(0).standard_normal(shape)
+    padded = np.pad(image, [(0, -n % pool) for n in shape], "edge")
+    every = reference_energies(padded)
+    expected = np.stack([padded, every[10], every[11] + every[12], every[13]])
+    expected = expected.reshape(4, -1, pool, padded.shape[1] // pool, pool).mean(axis=(2, 4))
+    expected[1:] = np.log1p(expected[1:])
+    np.testing.assert_allclose(pooled_roughness(image[None].astype(np.float32), pool)[:, 0], expected, atol=1e-3)
+
+
 def tile_of(values, aspect=np.inf):
     return Planes(values[None].astype(np.float32), values.shape, aspect, features=(Feature(""),))
 
@@ -51,7 +64,14 @@ def test_projecting_each_grid_equals_projecting_the_stack():
 
 @pytest.mark.parametrize(
     "features",
-    [ts.PyramidFeatures(), ts.PyramidFeatures(2, stride=1), ts.PRESETS["xiao"].moments, ts.PRESETS["unser"].moments],
+    [
+        CombinedFeatures(),
+        CombinedFeatures(2, stride=2),
+        ts.PyramidFeatures(),
+        ts.PyramidFeatures(2, stride=1),
+        ts.PRESETS["xiao"].moments,
+        ts.PRESETS["unser"].moments,
+    ],
 )
 def test_one_pixel_reaches_no_further_than_the_stated_halo(features):
     before = np.zeros((1, 8, 512))

@@ -126,9 +126,11 @@ def opens_and_works_or_is_refused(load, path):
     return True
 
 
-@pytest.mark.parametrize("name", LOADERS)
-def test_fuzzed_files_work_or_are_refused(tmp_path, name):
-    random, original = np.random.default_rng(0), (FIXTURES / name).read_bytes()
+@pytest.mark.parametrize("name", [*LOADERS, "current"])
+def test_fuzzed_files_work_or_are_refused(tmp_path, name, model):
+    model.save(tmp_path / "current")
+    source, load = (FIXTURES / name, LOADERS[name]) if name in LOADERS else (tmp_path / name, ts.Model.load)
+    random, original = np.random.default_rng(0), source.read_bytes()
     values = [None, -1, 0, 2, 10**30, 1e308, 1e-308, "x", [], {}, True, float("nan"), {"$array": "0.npy"}]
     arrays = [np.zeros(0), np.zeros((3, 3)), np.ones(2, np.int8), np.full(2, np.inf), np.zeros(()), np.zeros((1, 1, 1))]
 
@@ -142,10 +144,10 @@ def test_fuzzed_files_work_or_are_refused(tmp_path, name):
 
     outcomes = set()
     for _ in range(400):
-        outcomes.add(opens_and_works_or_is_refused(LOADERS[name], rewritten(FIXTURES / name, tmp_path / "f", mutate)))
+        outcomes.add(opens_and_works_or_is_refused(load, rewritten(source, tmp_path / "f", mutate)))
     for cut in random.integers(len(original), size=40):
         (tmp_path / "f").write_bytes(original[:cut] + random.bytes(3) + original[cut + random.choice([3, 10**9]) :])
-        opens_and_works_or_is_refused(LOADERS[name], tmp_path / "f")
+        opens_and_works_or_is_refused(load, tmp_path / "f")
     assert outcomes == {True, False}
 
 

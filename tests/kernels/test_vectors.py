@@ -2,7 +2,19 @@ import numba
 import numpy as np
 import pytest
 
-from napari_texseg.kernels.vectors import WIDTH, add_scaled, load, prefetch, store, zeros
+from napari_texseg.kernels.vectors import (
+    WIDTH,
+    add_scaled,
+    add_squares,
+    divided,
+    filled,
+    load,
+    maximum,
+    minimum,
+    prefetch,
+    store,
+    zeros,
+)
 
 
 @numba.njit
@@ -19,3 +31,18 @@ def test_intrinsics_equal_their_plain_reference(count, room):
     expected[5 : 5 + stored] = 3 * np.pad(source[5 : 5 + loaded], (0, WIDTH - loaded))[:stored]
     scaled_copy(source, 5, count, found, room)
     np.testing.assert_array_equal(found, expected)
+
+
+@numba.njit
+def combined(first, second, out):
+    a, b = load(first, 0, WIDTH), load(second, 0, WIDTH)
+    store(out, 0, WIDTH, maximum(a, b))
+    store(out, WIDTH, WIDTH, minimum(a, b))
+    store(out, 2 * WIDTH, WIDTH, divided(a, b))
+    store(out, 3 * WIDTH, WIDTH, add_squares(filled(np.float32(7)), b))
+
+
+def test_arithmetic_equals_its_plain_reference():
+    a, b = np.random.default_rng(0).standard_normal((2, WIDTH), np.float32)
+    combined(a, b, found := np.empty((4, WIDTH), np.float32))
+    np.testing.assert_allclose(found, [np.maximum(a, b), np.minimum(a, b), a / b, 7 + b**2], rtol=1e-6)

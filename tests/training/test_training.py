@@ -69,25 +69,26 @@ def test_32_classes():
     assert error(ts.train(image, truth * ((abs(y - x) < 3) & (abs(x - 32) < 24))).predict(image), truth) < 0.12
 
 
-@pytest.mark.parametrize("settings", [None, ts.Settings(levels=3)])  # the second rules out brightness alone
-def test_thin_lines_are_kept(settings):
+@pytest.mark.parametrize(("shading", "least"), [(0, 0.8), (2.5, 0.5)])  # shading rules out brightness alone
+def test_thin_lines_are_kept(shading, least):
     y, x = np.indices((256, 256))
     truth = 1 + ((x + np.round(6 * np.sin(y / 20)).astype(int)) % 23 < 2)
-    image = as_uint8(0.4 * grain(truth.shape, 0.7) + 2 * (truth - 1.5))
+    image = as_uint8(0.4 * grain(truth.shape, 0.7) + 2 * (truth - 1.5) + shading * np.sin(y / 14))
     strokes = np.where((y % 64 < 30) & (x < 128) & (truth == 2), 2, 0)
     strokes[(y % 64 == 40) & (x < 128) & (truth == 1)] = 1
-    assert ts.measure(ts.train(image, strokes, settings).predict(image), truth).iou[2] > 0.8
+    assert ts.measure(ts.train(image, strokes).predict(image), truth).iou[2] > least
 
 
-@pytest.mark.parametrize("settings", [None, ts.Settings(levels=1)])
-def test_small_unpainted_objects_survive_smoothing(settings):
+@pytest.mark.parametrize("textured", [False, True])
+def test_small_unpainted_objects_survive_smoothing(textured):
     truth = np.ones((256, 256), np.uint8)
     truth[20:110, 20:110] = 2
     truth[140:][np.all(np.indices((116, 256)) % 38 < 12, axis=0)] = 2
     strokes = np.zeros_like(truth)
     strokes[40:90:20, 30:100], strokes[40:90:20, 140:240] = 2, 1
     image = as_uint8(0.3 * grain(truth.shape, 0.7) + 2 * (truth - 1.5))
-    assert np.mean(ts.train(image, strokes, settings).predict(image)[140:][truth[140:] == 2] == 2) > 0.6
+    image = as_uint8(np.where(truth == 2, 1, 0.1) * grain(truth.shape, 0.5)) if textured else image
+    assert np.mean(ts.train(image, strokes).predict(image)[140:][truth[140:] == 2] == 2) > 0.6
 
 
 def test_a_class_of_one_pixel_and_two_classes_on_one_texture(scene):
@@ -169,13 +170,20 @@ def test_bad_training_input_names_the_cause(scene):
             ts.train(images, labels)
 
 
-@pytest.mark.parametrize(("noise", "allowed"), [(2, 0.01), (10, 0.05), (25, 0.15)])
+@pytest.mark.parametrize(("noise", "allowed"), [(2, 0.01), (10, 0.05), (25, 0.1)])
 def test_phases_that_differ_only_in_brightness(scene, noise, allowed):
     _, truth, strokes = scene
     image = 100 + 12 * truth + noise * grain(truth.shape, 0)
     model = ts.train(image, strokes)
     assert error(model.predict(image), truth) < allowed
     assert "relies on" in model.describe()
+
+
+def test_many_classes_that_are_grey_levels():
+    truth = (1 + np.random.default_rng(0).permutation(64).reshape(8, 8) % 32).repeat(32, 0).repeat(32, 1)
+    y, x = np.indices(truth.shape) % 32
+    image = truth + 0.1 * grain(truth.shape, 0)
+    assert error(ts.train(image, truth * ((abs(y - 16) < 2) & (abs(x - 16) < 10))).predict(image), truth) < 0.01
 
 
 def test_one_row_of_pixels():

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import check_range
 from ..features.planes import Planes
-from ..kernels.arithmetic import exponentiate, f32, mix
+from ..kernels.arithmetic import exponentiate, f32
 from ..kernels.buffers import empty
 from ..kernels.compiler import kernel
 
@@ -20,28 +20,17 @@ class EdgeAverage:
     """In each round, cells trade a third of their difference with those 1, 2, 4, ... cells away.
 
     A step of `contrast` in the guide, on the way between two cells, cuts their trade by a factor of e.
-    A share of the result, `softening`, is a Gaussian average of the same reach that disregards edges.
     """
 
     rounds: int
     contrast: float
-    softening: float = 0.0
 
     def __post_init__(self) -> None:
         check_range("The rounds of averaging", self.rounds, 0, 6)
         check_range("The contrast of an edge", self.contrast, 1e-9, 1e12)
-        check_range("softening", self.softening, 0.0, 1.0)
 
     def __call__(self, scores: Planes, guide: Planes | None) -> Planes:
         """The guide lies on the scores' cells. Without one, there are no edges."""
-        guided = self._along_edges(scores, guide)
-        if not self.softening:
-            return guided
-        plain = scores.averaged((2**self.rounds - 1) / 2.1 * scores.step[2])
-        blend = mix(np.array([[1 - self.softening], [self.softening]]), [guided.values[None], plain.values[None]])
-        return guided.depending_on(plain).with_values(blend[0])
-
-    def _along_edges(self, scores: Planes, guide: Planes | None) -> Planes:
         shape = scores.values.shape
         lines = np.zeros((0, *shape[1:]), f32) if guide is None else guide.values
         depth = scores.aspect * scores.step[0] / scores.step[2]  # of a cell, in widths

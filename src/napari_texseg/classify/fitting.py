@@ -27,7 +27,7 @@ class NetworkSettings:
         within each class, shares one width and normalises the answers; "classic" is Xiao et al., with centres from
         all samples alike and a width for each unit.
     centres : int, optional
-        Of the main network. By default 128 if staged, else 48; more for many classes.
+        Of the main network. By default 96 if staged, else 48; more for many classes.
     solver : {"direct", "lms"}
         Solve the least squares at once, or descend to the solution.
     learning_rate : float
@@ -105,7 +105,7 @@ def fit_wide_network(
     return Network(centres, np.full(len(centres), width), output, np.zeros(targets.shape[1]), False, 1.0, familiar)
 
 
-def gaussian_units(samples: np.ndarray, centres: np.ndarray, width: float) -> np.ndarray:
+def gaussian_units(samples: np.ndarray, centres: np.ndarray, width: float | np.ndarray) -> np.ndarray:
     return np.exp(np.maximum(squared_distances(samples, centres) / -(width**2), -30))
 
 

@@ -1,4 +1,4 @@
-"""What a model knows about itself: how it does on strokes that it has not seen, and which features matter."""
+"""What a model knows about itself: how well its strokes agree with each other, and which features matter."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,11 +9,12 @@ from ..data.classes import TextureClass
 from ..errors import InputError
 
 _WORTH_MENTIONING = 0.1
+_AGREEMENT = "Agreement of held-out strokes with the others (not the map's accuracy, which is often far lower):"
 
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """confusion[i, j]: the painted pixels of class i that go to class j when their stroke is held out.
+    """confusion[i, j]: the painted pixels of class i that its first network gives class j, without their stroke.
     importance: each feature's share in separating the classes.
     jittered: whether it learnt to ignore changes of gain and light.
     """
@@ -28,12 +29,15 @@ class Report:
 
     @property
     def accuracy(self) -> np.ndarray:
-        """For each class; NaN for one with too few strokes to hold any out."""
+        """For each class, the share of held-out paint that is recognised; NaN with too few strokes to hold any out.
+
+        It shows which classes look alike. It is no measure of the map, since strokes avoid the hard places.
+        """
         return np.diag(self._shares)
 
     def lines(self, classes: Sequence[TextureClass], features: Sequence[str]) -> list[str]:
         light = "ignores moderate changes" if self.jittered else "relies on them; keep them as in training"
-        lines = [f"Gain and light: {light}", "Accuracy on held-out strokes:"]
+        lines = [f"Gain and light: {light}", _AGREEMENT]
         for own, (texture, shares) in enumerate(zip(classes, self._shares, strict=True)):
             confused = [
                 f"{share:.0%} as {other.name}"

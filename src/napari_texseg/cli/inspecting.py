@@ -96,7 +96,7 @@ def _of_model(model: Model) -> dict[str, Any]:
         "volumetric": extractor.aspect is not None,
         "features": asdict(extractor.features),
         "refinement": asdict(model.refinement),
-        "held_out_accuracy": model.report and [None if np.isnan(a) else a for a in model.report.accuracy],
+        "stroke_agreement": model.report and [None if np.isnan(a) else a for a in model.report.accuracy],
     }
 
 

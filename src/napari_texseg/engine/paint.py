@@ -19,7 +19,7 @@ from .windows import WindowFeatures
 
 MAX_WINDOWS = 256
 _SCAN_EDGE = 4096
-_MOST_PIXELS = 5000  # about; of one class in one window
+_MOST_PIXELS = 5000
 _PARTS = 16  # along each edge of a window; paint is bounded by whole parts, so that a dab seldom moves the bounds
 
 
@@ -36,8 +36,13 @@ class PaintedWindow(NamedTuple):
     def corner(self) -> tuple[int, ...]:
         return self.source, *(span.start for span in self.box)
 
-    def cells(self, features: WindowFeatures, step: Sequence[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The painted cells of this size that hold data: index within the features, id, and share that is painted."""
+    def cells(
+        self, features: WindowFeatures, step: Sequence[int], most: int | None = _MOST_PIXELS
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The painted cells of this size that hold data: index within the features, id, and share that is painted.
+
+        Of a class with more than about `most` pixels here, it takes a sample.
+        """
         block = checked_ids(self.labels.read(self.painted))[0, 0, 0]
         finer = np.floor_divide(features.planes.step, step)
         shape, corner = -(-np.array(features.planes.extent) // step), [span.start for span in self.painted[2:]]
@@ -45,7 +50,7 @@ class PaintedWindow(NamedTuple):
 
         def of_class(own: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             where = np.flatnonzero(block == own)
-            gap = len(where) // _MOST_PIXELS | 1  # of filled regions, a sample is enough; odd, so that it is no grid
+            gap = len(where) // most | 1 if most else 1  # odd, so that the sample is no grid
             pixels = np.column_stack(np.unravel_index(where[::gap], block.shape)) + corner
             cells = ((pixels + 0.5) / np.multiply(self.view.scale[2:], step)).astype(int) - features.origin * finer
             cells = np.clip(cells, 0, shape - 1)

@@ -111,8 +111,8 @@ class Intensity:
 
     @cached_property
     def black(self) -> np.ndarray:
-        """What each plane holds where the pixels are 0."""
-        return self(np.zeros((len(self.gain), 1, 1, 1)))[0].ravel().astype(float)
+        """What each plane holds where there is no light: at 0, or at the lowest value if that is negative."""
+        return self(np.full((len(self.gain), 1, 1, 1), min(self.levels.low, 0.0)))[0].ravel().astype(float)
 
     def __call__(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """(C, Z, Y, X) pixels -> float32 planes, and where the pixels are not finite, if anywhere."""

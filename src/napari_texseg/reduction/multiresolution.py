@@ -88,7 +88,7 @@ def class_scatters(extractor: Extractor, image: Image, labels: ArrayLike) -> lis
 
     def visit(window: PaintedWindow) -> list[Scatter]:
         stack = window_features(extractor, view, window.box)
-        cells, classes, weights = window.cells(stack, extractor.step)
+        cells, classes, weights = window.cells(stack, extractor.step, most=None)
         return [Scatter.of(stack.at(cells[classes == i]), weights[classes == i]) for i in ids]
 
     return [merged(parts) for parts in zip(*parallel(visit, capped(windows, ids)), strict=True)]

@@ -15,10 +15,10 @@ _BORDERS, _FURTHEST_BORDER = 1000, 16.0  # pixels
 
 
 def jittered(samples: Samples, features: Sequence[Feature], black: np.ndarray, amount: float = 1.0) -> Samples:
-    """As under another gain, light or stain. `black` is each channel's value where the pixels are 0."""
+    """As under another gain, light or stain. `black` is each channel's value where there is no light."""
     values, channels = samples.features, np.array([feature.channel for feature in features])
     table = _noise(len(black))
-    noise = np.float32(amount) * table[(samples.lots(1) * len(table)).astype(int)]
+    noise = np.float32(amount) * table[(samples.lots("jitter") * len(table)).astype(int)]
     gain, varied = _GAIN * noise[:, 0, :1], np.ptp(values, axis=0) > 1e-3
     contrast, brightness = gain + _CONTRAST * noise[:, 1], _BRIGHTNESS * noise[:, 2]
     pedestal, changed = np.clip(-black, -_DEEPEST_BLACK, _DEEPEST_BLACK).astype(np.float32), values.copy()
@@ -31,7 +31,7 @@ def jittered(samples: Samples, features: Sequence[Feature], black: np.ndarray, a
             changed[:, columns] = own * np.exp(contrast)[:, channel]
         else:
             changed[:, columns] = own + (own + pedestal[channel]) * np.expm1(gain) + brightness[:, channel]
-    return samples._replace(features=changed, places=samples.places + np.array([2**20, 0, 0, 0, 0, 0]))
+    return samples.copies(changed, 1)
 
 
 def near_borders(samples: Samples, features: Sequence[Feature]) -> tuple[Samples, np.ndarray]:
@@ -42,22 +42,20 @@ def near_borders(samples: Samples, features: Sequence[Feature]) -> tuple[Samples
     """
     from scipy.special import ndtr
 
-    rows = samples.drawn(_BORDERS, 2)
+    rows = samples.drawn(_BORDERS, "borders")
     near = samples.take(rows)
-    tickets, wanted, partners = samples.lots(3), near.lots(4), rows.copy()
+    tickets, wanted, partners = samples.lots("ticket"), near.lots("partner"), rows.copy()
     order = np.argsort(tickets)
     for own in np.unique(near.classes):
         if len(others := order[samples.classes[order] != own]):
             found = np.searchsorted(tickets[others], wanted[near.classes == own])
             partners[near.classes == own] = others[found % len(others)]
-    distances = 1 + (_FURTHEST_BORDER - 1) * near.lots(5)[:, None]
+    distances = 1 + (_FURTHEST_BORDER - 1) * near.lots("distance")[:, None]
     shares = ndtr(-distances / [max(feature.width, 1e-6) for feature in features]).astype(np.float32)
     here, there = near.features, samples.features[partners]
     mixed, logs = here + shares * (there - here), [feature.response is Response.LOGARITHMIC for feature in features]
     mixed[:, logs] = here[:, logs] + np.log1p(shares[:, logs] * np.expm1(there[:, logs] - here[:, logs]))
-    return near._replace(
-        features=mixed, weights=np.ones(len(rows)), places=near.places + np.array([2**21, 0, 0, 0, 0, 0])
-    ), rows
+    return near.copies(mixed, 2)._replace(weights=np.ones(len(rows))), rows
 
 
 @cache

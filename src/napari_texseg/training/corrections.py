@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..classify import stages
-from ..classify.fitting import gaussian_units
+from ..classify.fitting import gaussian_units, squared_distances
 from ..classify.network import Network
 from ..classify.stages import CorrectionStage, OutlineStage, Stages
 from ..engine.parallel import parallel
 from .training_set import TrainingSet
 
-_MOST_UNITS, _WIDTH, _RIDGE = 96, 0.22, 0.3
+_MOST_UNITS, _RIDGE = 96, 0.3
+_NARROWEST, _WIDEST, _CLEARANCE = 0.02, 0.22, 0.8  # the last is a share of the way to paint of another class
 _MARGIN = 2.0  # by which a painted class's score should lead
 _LEAST_CLASS_WEIGHT = 4.0  # cells; a class of one dab counts too
 _ROUNDS, _WORTH_A_UNIT, _MOST_CELLS = 6, 1.0, 4000
@@ -38,11 +39,12 @@ def fit_corrections(
     painted = Painted(*map(np.concatenate, zip(*parts, strict=True)))
     boosts = np.maximum(_LEAST_CLASS_WEIGHT / np.bincount(painted.classes, painted.weights)[painted.classes], 1)
     painted = painted._replace(weights=painted.weights * boosts)
-    if not len(centres := _centres(painted)):
+    centres, widths = _units(painted)
+    if not len(centres):
         return []
-    flat = gaussian_units(painted.inputs.reshape(-1, centres.shape[1]), centres, _WIDTH)
+    flat = gaussian_units(painted.inputs.reshape(-1, centres.shape[1]), centres, widths)
     answers = np.einsum("cn,cnu->cu", painted.shares, flat.reshape(*painted.shares.shape, -1))
-    ridge = _RIDGE * (gaussian_units(centres, centres, _WIDTH) + 1e-3 * np.eye(len(centres)))
+    ridge = _RIDGE * np.eye(len(centres))
     output, rows = np.zeros((len(centres), painted.scores.shape[1])), np.arange(len(answers))
     counted = np.zeros(len(rows), bool)
     for _ in range(_ROUNDS):  # least squares on the cells that fall short, or did so in an earlier round
@@ -52,7 +54,7 @@ def fit_corrections(
         needs[rows, painted.classes], needs[rows, rivals] = shortfalls / 2, -shortfalls / 2
         weighted = answers[counted].T * painted.weights[counted]
         output += np.linalg.solve(weighted @ answers[counted] + ridge, weighted @ needs[counted])
-    widths, bias = np.full(len(centres), _WIDTH), np.zeros(output.shape[1])
+    bias = np.zeros(output.shape[1])
     return [CorrectionStage(Network(centres.astype(float), widths, output, bias, False, 1.0, 1.0))]
 
 
@@ -84,13 +86,15 @@ def _shortfalls(scores: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np
     return rivals, np.maximum(_MARGIN + others[rows, rivals] - scores[rows, classes], 0)
 
 
-def _centres(painted: Painted) -> np.ndarray:
-    """The cell that falls shortest, again and again; each one eases the need of its class nearby."""
+def _units(painted: Painted) -> tuple[np.ndarray, np.ndarray]:
+    """Centres and widths. Each goes to the cell that falls shortest, and eases the need of its class nearby."""
     needs = _shortfalls(painted.scores, painted.classes)[1] * painted.weights
-    rows = np.flatnonzero(needs)
-    points = painted.inputs[rows, painted.shares[rows].argmax(axis=1)]
-    needs, classes, chosen = needs[rows], painted.classes[rows], list[int]()
+    points = painted.inputs[np.arange(len(needs)), painted.shares.argmax(axis=1)]
+    chosen, widths = list[int](), list[float]()
     while len(chosen) < _MOST_UNITS and needs.max(initial=0) > _WORTH_A_UNIT:
         chosen.append(worst := int(needs.argmax()))
-        needs *= 1 - gaussian_units(points, points[[worst]], _WIDTH)[:, 0] * (classes == classes[worst])
-    return points[chosen]
+        squares, alike = squared_distances(points, points[[worst]])[:, 0], painted.classes == painted.classes[worst]
+        nearest = np.sqrt(squares[~alike].min(initial=np.inf))
+        widths.append(float(np.clip(_CLEARANCE * nearest, _NARROWEST, _WIDEST)))
+        needs *= 1 - alike * np.exp(-np.minimum(squares / widths[-1] ** 2, 30))
+    return points[chosen], np.array(widths)

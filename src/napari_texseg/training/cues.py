@@ -15,8 +15,8 @@ _FAR_BETTER = (2.0, 3.0)  # times the separation without the cue
 _CLEAR = (2.0, 3.0)
 _NEEDED = (5.0, 3.0)
 _PAINTED_PER_CLASS = 50
-_BRIGHTNESS_BOOST = 3.0
-_PLAIN = (1.5, 2.0, 3.0, 5.0), (0.0, 0.17, 0.25, 1.0)  # separations of single pixels, and what each is worth
+_BRIGHTNESS_BOOST, _JITTER = 3.0, 1.8
+_PLAIN = (1.5, 2.0, 3.0, 5.0), (0.0, 0.17, 0.25, 1.0)  # separations, and what each is worth
 
 
 class Cues(NamedTuple):
@@ -38,15 +38,20 @@ class Cues(NamedTuple):
         brightness = _reliance(_separations(samples, usable), _separations(varied, usable))
         return cls(direction if oriented is None else float(oriented), brightness)
 
+    @property
+    def jitter(self) -> float:
+        """How far to vary gain and light in training."""
+        return _JITTER * (1 - self.brightness)
+
     def weights(self, features: Sequence[Feature]) -> np.ndarray:
         """How much each feature counts on that account."""
         by_family = {"direction": self.direction, "brightness": 1 + _BRIGHTNESS_BOOST * self.brightness}
         return np.array([by_family.get(feature.family, 1.0) for feature in features])
 
 
-def plainness(pixels: Samples) -> float:
-    """1 where a single pixel's brightness or colour tells every class from every other, 0 where it does not."""
-    separations = _separations(pixels, np.ones(pixels.features.shape[1], bool))
+def plainness(samples: Samples) -> float:
+    """1 where, for every pair of classes, a single one of these features tells them apart; 0 where none does."""
+    separations = _separations(samples, np.ones(samples.features.shape[1], bool))
     least = np.min(separations[np.triu_indices_from(separations, 1)], initial=np.inf)
     return float(np.interp(least, *_PLAIN))
 

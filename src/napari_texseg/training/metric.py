@@ -55,7 +55,7 @@ class Metric:
             classes = [Scatter.of(inputs[own], samples.weights[own] / samples.weights[own].sum()) for own in rows]
             steadying = _SHRINKAGE * max(np.mean(np.diag(within(classes))), 1e-3) * np.eye(len(self.spread))
             if changes is not None:
-                steadying += _NUISANCE * Scatter.of(changes @ basis).covariance
+                steadying += _NUISANCE * Scatter.of(changes[:2000] @ basis).covariance
             found = linear.fisher(classes, nuisance=steadying).first(min(len(classes) - 1, count))
             parts.append((found.matrix, fisher))
             count -= len(found.eigenvalues)

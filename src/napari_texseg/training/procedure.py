@@ -127,8 +127,7 @@ class Training:
             return self.source.projection
         if self.settings.reduction not in ("mklt", "klt"):
             return None
-        context = [training_set.features(number) for number in training_set.context]
-        projection = reduce_windows(context, training_set.extractor, self.settings.reduction)
+        projection = reduce_windows(training_set.context_features, training_set.extractor, self.settings.reduction)
         return projection.first(self.settings.components or len(training_set.ids) + 1)
 
 

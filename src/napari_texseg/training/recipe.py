@@ -19,7 +19,6 @@ class Recipe(NamedTuple):
     prior: float  # the power of a class's share of the image
     half_size_weight: float  # this and the next are relative to the paint's
     guess_weight: float
-    softening: float
     outline_weight: float
 
     def weights(self, features: Sequence[Feature]) -> np.ndarray:
@@ -32,6 +31,7 @@ OBJECTS = Recipe(
         "energy ratio": 0.0,
         "coherence": 0.7,
         "wide coherence": 0.0,
+        "brightness": 0.6,
         "narrow energy": 0.7,
         "fine shape": 2.9,
         "shape": 1.7,
@@ -45,7 +45,6 @@ OBJECTS = Recipe(
     prior=0.95,
     half_size_weight=0.3,
     guess_weight=0.0,
-    softening=0.0,
     outline_weight=3.8,
 )
 REGIONS = Recipe(
@@ -57,7 +56,6 @@ REGIONS = Recipe(
     prior=0.55,
     half_size_weight=0.0,
     guess_weight=1.2,
-    softening=0.5,
     outline_weight=2.4,
 )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -10,7 +11,7 @@ class Samples(NamedTuple):
     features: np.ndarray
     classes: np.ndarray
     weights: np.ndarray  # the share of the cell that is painted
-    places: np.ndarray  # image, position, time, Z, Y and X of the cell
+    places: np.ndarray  # image (negative at half size), position, time, Z, Y and X of the cell
     windows: np.ndarray  # the number of the window that holds it
 
     @property
@@ -24,13 +25,17 @@ class Samples(NamedTuple):
     def take(self, rows: np.ndarray) -> "Samples":
         return Samples(*(column[rows] for column in self))
 
-    def lots(self, draw: int = 0) -> np.ndarray:
+    def lots(self, purpose: str = "") -> np.ndarray:
         """Numbers in 0..1 that look random but belong to the places, so that new paint leaves old draws alone."""
-        mixed = np.full(len(self.places), draw, np.uint64)
+        mixed = np.full(len(self.places), crc32(purpose.encode()), np.uint64)
         for column in self.places.T.astype(np.uint64):
             mixed = (mixed + column + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
             mixed ^= mixed >> np.uint64(29)
         return ((mixed >> np.uint64(12)) + 0.5) / 2.0**52
+
+    def copies(self, features: np.ndarray, kind: int) -> "Samples":
+        """Altered twins. They lie in an image of their own, so that they draw other lots."""
+        return self._replace(features=features, places=self.places + np.array([kind * 2**20, 0, 0, 0, 0, 0]))
 
     def first(self, quotas: Mapping[int, int]) -> "Samples":
         """In the order of their lots, up to a quota for each class."""
@@ -38,9 +43,9 @@ class Samples(NamedTuple):
         ranks = np.concatenate([np.flatnonzero(self.classes[order] == i)[:quota] for i, quota in quotas.items()])
         return self.take(order[np.sort(ranks)])
 
-    def drawn(self, count: int, draw: int) -> np.ndarray:
+    def drawn(self, count: int, purpose: str) -> np.ndarray:
         """Some rows, each as likely as it is heavy."""
-        return np.argsort(-np.log(self.lots(draw)) / self.weights, kind="stable")[:count]
+        return np.argsort(-np.log(self.lots(purpose)) / self.weights, kind="stable")[:count]
 
     def weighing(self, total: float, balance: float = 0.0) -> "Samples":
         """With weights of this sum. At a `balance` of 1, every class weighs the same."""

@@ -55,11 +55,16 @@ class TrainingSet:
         budget = min(_CONTEXT_CELLS, _CONTEXT_VALUES / len(extractor.outputs)) * prod(extractor.step)
         return cls(extractor, ids, windows, steady_sample(windows, max(int(budget / pixels), 2)), cache)
 
-    def at_half_size(self) -> "TrainingSet":
+    @cached_property
+    def half_size(self) -> "TrainingSet":
         """The same paint, on the images shrunk to half their size."""
         in_depth = self.extractor.aspect is not None
         windows = [w._replace(view=w.view.halved(in_depth), source=-1 - w.source) for w in self.windows]
         return replace(self, windows=windows, context=())
+
+    @property
+    def context_features(self) -> list[WindowFeatures]:
+        return list(self._whole.values())
 
     def features(self, number: int) -> WindowFeatures:
         return self._whole[number] if number in self.context else self._features(number)
@@ -104,13 +109,14 @@ class TrainingSet:
     def values_at(self, samples: Samples, compute: Callable[[WindowFeatures], Sequence[Planes]]) -> np.ndarray:
         """Samples x planes, of whatever is computed on the cells of the samples' windows."""
 
-        def visit(number: int) -> np.ndarray:
-            features = self.features(number)
-            cells = samples.places[samples.windows == number, 3:] - features.origin
+        def visit(key: int) -> np.ndarray:
+            features = self.features(key) if key >= 0 else self.half_size.features(~key)
+            cells = samples.places[keys == key, 3:] - features.origin
             return np.concatenate([planes.values[:, *cells.T] for planes in compute(features)]).T
 
-        found = np.concatenate(parallel(visit, np.unique(samples.windows).tolist()))
-        return found[np.argsort(np.argsort(samples.windows, kind="stable"))]
+        keys = np.where(samples.places[:, 0] < 0, ~samples.windows, samples.windows)
+        found = np.concatenate(parallel(visit, np.unique(keys).tolist()))
+        return found[np.argsort(np.argsort(keys, kind="stable"))]
 
     @cached_property
     def _whole(self) -> dict[int, WindowFeatures]:

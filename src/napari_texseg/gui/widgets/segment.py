@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from math import isnan
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -167,11 +166,8 @@ class SegmentWidget(Panel):
                 if session.busy
                 else "Draft; press Train for the final model."
             )
-        accuracy = session.model.report.accuracy.tolist() if session.model.report else []
-        known = [share for share in accuracy if not isnan(share)]
-        quality = f", {sum(known) / len(known):.0%} right on held-out strokes" if known else ""
         paused = " Press Train to take in new strokes." if session.follows_strokes and not session.live else ""
-        return f"Final model{quality}." + (" Filling in the view…" if self.workbench.filling else paused)
+        return "Final model." + (" Filling in the view…" if self.workbench.filling else paused)
 
     def _classes(self) -> tuple[TextureClass, ...]:
         session, labels = self.session, self.strokes.value

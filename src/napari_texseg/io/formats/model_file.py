@@ -97,7 +97,6 @@ class NetworkRecord(Record):
 class EdgeAverageRecord(Record):
     rounds: int
     contrast: float
-    softening: float
 
     def build(self) -> EdgeAverage:
         return EdgeAverage(**vars(self))
