@@ -62,7 +62,7 @@ def fisher(
     """
     total, inside = merged(classes), within(classes)
     own = np.diag(total.covariance)
-    varied = varies(total)
+    varied = _varies(total)
     # The floor keeps a direction that separates the classes perfectly, and so has no scatter within them.
     level = max(np.mean(np.diag(inside)[varied] / own[varied]), 1e-3) if varied.any() else 0.0
     steadied = (1 - shrinkage) * inside + shrinkage * level * np.diag(own) + nuisance + 1e-7 * total.covariance
@@ -73,7 +73,7 @@ def fisher(
 def whitening(scatter: Scatter) -> np.ndarray:
     """Columns that turn the scatter into the identity, within the subspace where it is not null."""
     check_varies(scatter)
-    varied = varies(scatter)
+    varied = _varies(scatter)
     scale = np.where(varied, 1 / np.sqrt(np.where(varied, np.diag(scatter.covariance), 1)), 0)
     values, vectors = np.linalg.eigh(scatter.covariance * np.outer(scale, scale))
     kept = values > _NULL * values[-1]
@@ -90,13 +90,13 @@ def variances(covariance: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return np.sum(matrix * (covariance @ matrix), axis=0)
 
 
-def varies(scatter: Scatter) -> np.ndarray:
+def _varies(scatter: Scatter) -> np.ndarray:
     """Which features vary by more than their float32 rounding."""
     return np.diag(scatter.covariance) > (3e-7 * scatter.mean) ** 2
 
 
 def check_varies(scatter: Scatter) -> None:
-    if not varies(scatter).any():
+    if not _varies(scatter).any():
         raise InputError("The image is constant or tiny, so nothing tells regions apart. Use one with some texture.")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..features.planes import Feature
 
-_SMALL, _LARGE = 0.45, 0.75  # how much of the classes' variance survives a wide average
+_SMALL, _LARGE = 0.4, 0.68  # how much of the classes' variance survives a wide average
 
 
 class Recipe(NamedTuple):
@@ -42,7 +42,7 @@ OBJECTS = Recipe(
     width=1.2,
     ridge=4e-4,
     sharpness=4.0,
-    prior=0.95,
+    prior=1.05,
     half_size_weight=0.3,
     guess_weight=0.0,
     outline_weight=3.8,
@@ -53,7 +53,7 @@ REGIONS = Recipe(
     width=1.4,
     ridge=1.3e-4,
     sharpness=6.4,
-    prior=0.55,
+    prior=0.7,
     half_size_weight=0.0,
     guess_weight=1.2,
     outline_weight=2.4,
@@ -74,7 +74,7 @@ def blended(share: float) -> Recipe:
 def region_share(probabilities: np.ndarray, averaged: np.ndarray) -> float:
     """0 where classes come as small or thin objects, 1 where they fill regions. Both arrays are cells x classes.
 
-    The measure is Unser and Eden's eigenvalue, taken of each class's probability.
+    The measure is Unser and Eden's eigenvalue, taken of each class's probability. The finest class counts half.
     """
-    surviving = averaged.var(axis=0) / np.maximum(probabilities.var(axis=0), 1e-12)
-    return float(np.interp(np.mean(np.minimum(surviving, 1)), (_SMALL, _LARGE), (0, 1)))
+    surviving = np.minimum(averaged.var(axis=0) / np.maximum(probabilities.var(axis=0), 1e-12), 1)
+    return float(np.interp((surviving.mean() + surviving.min()) / 2, (_SMALL, _LARGE), (0, 1)))
