@@ -53,7 +53,7 @@ def jobs(model, edge):
 def machine():
     rows, out, matrix = empty((64, 128)), empty((512, 128)), np.ones((64, 512), np.float32)
     rows.fill(1)
-    took = seconds(lambda: product(matrix, rows, 128 * np.arange(64), out, False), 200)
+    took = seconds(lambda: product(matrix, rows, 128 * np.arange(64), out, np.zeros(512, np.float32)), 200)
     source = np.ones(2**29, np.uint8)
     target = source.copy()
     print(f"Matrix kernel, one core: {2 * matrix.size * 128 / took / 1e9:.0f} GFLOP/s")

@@ -38,7 +38,7 @@ def faint_stain(seed):
 
 
 @pytest.mark.parametrize(
-    ("scene", "allowed"), [(close_textures, 0.045), (small_textured_patches, 0.075), (faint_stain, 0.047)]
+    ("scene", "allowed"), [(close_textures, 0.035), (small_textured_patches, 0.055), (faint_stain, 0.038)]
 )
 def test_error_on_synthetic_scenes(scene, allowed):
     errors = []
