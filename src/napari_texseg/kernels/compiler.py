@@ -11,6 +11,8 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache
 
+from .vectors import WIDTH
+
 KERNEL_FOLDERS = ("kernels", "features", "classify")  # all that a kernel may call, or take constants from
 _COMPILING = "Compiling the texture kernels for this computer; only the first run waits for this."
 
@@ -38,7 +40,7 @@ class _KernelCache(FunctionCache):
     """numba watches only a kernel's own file, though the helpers that it inlines come from others."""
 
     def _index_key(self, *arguments: Any) -> Any:
-        return (*super()._index_key(*arguments), _SOURCE_DIGEST)
+        return (*super()._index_key(*arguments), _SOURCE_DIGEST, WIDTH)
 
     def load_overload(self, *arguments: Any) -> Any:
         if (loaded := super().load_overload(*arguments)) is None:
