@@ -1,3 +1,5 @@
+from itertools import chain
+
 import numpy as np
 import pytest
 from scenes import grain
@@ -38,6 +40,16 @@ def test_all_features_turn_with_the_image():
     for before, after in zip((upright.groups, *upright.narrow), (turned.groups, *turned.narrow), strict=True):
         for first, second in zip(before, after, strict=True):
             np.testing.assert_allclose(np.rot90(first.values, axes=(2, 3)), second.values, atol=2e-3)
+
+
+@pytest.mark.parametrize("x", [254, 257])
+def test_one_pixel_reaches_no_further_than_each_groups_own_halo(x):
+    before, after = np.zeros((2, 8, 512))
+    after[4, x] = 1e4
+    plain, touched = (CombinedFeatures().extract(tile_of(image, image)) for image in (before, after))
+    for first, second in zip(chain(plain.groups, *plain.narrow), chain(touched.groups, *touched.narrow), strict=True):
+        starts = first.step[2] * np.flatnonzero(np.any(first.values != second.values, axis=(0, 1, 2)))
+        assert np.all((starts - first.halo[2] <= x) & (x < starts + first.step[2] + first.halo[2])), first.features
 
 
 def test_only_the_inside_of_a_ring_is_enclosed():
