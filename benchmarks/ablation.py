@@ -11,8 +11,8 @@ import corrections
 import dask
 import numpy as np
 import outlines
+from accuracy import texseg
 
-import napari_texseg as ts
 from napari_texseg.training import cues, metric, recipe, staged
 from napari_texseg.training import outlines as outline_fitting
 
@@ -52,10 +52,6 @@ REMOVED = {
     "half-size copies": in_recipes(half_size_weight=0.0),
     "guessed samples": in_recipes(guess_weight=0.0),
 }
-
-
-def texseg(images, strokes):
-    return ts.train(images, strokes).predict
 
 
 def corrected(case):

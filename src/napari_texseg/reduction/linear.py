@@ -90,9 +90,13 @@ def variances(covariance: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return np.sum(matrix * (covariance @ matrix), axis=0)
 
 
-def _varies(scatter: Scatter) -> np.ndarray:
+def beyond_rounding(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """Which features vary by more than their float32 rounding."""
-    return np.diag(scatter.covariance) > (3e-7 * scatter.mean) ** 2
+    return variance > (3e-7 * mean) ** 2
+
+
+def _varies(scatter: Scatter) -> np.ndarray:
+    return beyond_rounding(scatter.mean, np.diag(scatter.covariance))
 
 
 def check_varies(scatter: Scatter) -> None:

@@ -31,7 +31,7 @@ class Metric:
         centred = image.features - mean.astype(np.float32)
         if given is None:
             variances = shares @ centred**2
-            usable = np.flatnonzero((weights > 0) & (variances > (3e-7 * mean) ** 2))  # more than rounding
+            usable = np.flatnonzero((weights > 0) & linear.beyond_rounding(mean, variances))
             ranks = np.argsort(-_relevance(painted, painted.features[:, usable]), kind="stable")
             kept = np.sort(usable[ranks[:_MOST_FEATURES]])
             basis = np.zeros((len(mean), max(len(kept), 1)))
@@ -50,9 +50,8 @@ class Metric:
         """
         basis, parts = self.basis.astype(np.float32), []
         inputs = (samples.features - self.mean.astype(np.float32)) @ basis
-        rows = [samples.classes == c for c in np.unique(samples.classes)]
-        if fisher and len(rows) > 1 and np.ptp(inputs, axis=0).any():
-            classes = [Scatter.of(inputs[own], samples.weights[own] / samples.weights[own].sum()) for own in rows]
+        if fisher and np.ptp(samples.classes) and np.ptp(inputs, axis=0).any():
+            classes = samples.class_scatters(inputs)
             steadying = _SHRINKAGE * max(np.mean(np.diag(within(classes))), 1e-3) * np.eye(len(self.spread))
             if changes is not None:
                 steadying += _NUISANCE * Scatter.of(changes[:2000] @ basis).covariance

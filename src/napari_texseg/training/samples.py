@@ -6,6 +6,8 @@ from zlib import crc32
 
 import numpy as np
 
+from ..reduction.scatter import Scatter
+
 
 class Samples(NamedTuple):
     features: np.ndarray
@@ -46,6 +48,11 @@ class Samples(NamedTuple):
     def drawn(self, count: int, purpose: str) -> np.ndarray:
         """Some rows, each as likely as it is heavy."""
         return np.argsort(-np.log(self.lots(purpose)) / self.weights, kind="stable")[:count]
+
+    def class_scatters(self, values: np.ndarray) -> list[Scatter]:
+        """Of values with a row for each sample. Every class weighs the same."""
+        rows = [self.classes == c for c in np.unique(self.classes)]
+        return [Scatter.of(values[own], self.weights[own] / self.weights[own].sum()) for own in rows]
 
     def weighing(self, total: float, balance: float = 0.0) -> "Samples":
         """With weights of this sum. At a `balance` of 1, every class weighs the same."""

@@ -45,11 +45,9 @@ class SingleLearner:
         first = self.given or Projection(np.zeros(len(used)), np.eye(len(used))[:, used], np.ones(used.sum()))
         if self.settings.reduction != "fisher":
             return first
-        inputs, weights = first(samples.features), samples.weights
-        rows = [samples.classes == c for c in np.unique(samples.classes)]
         nuisance: np.ndarray | float = 0.0
         if varied is not None:
             nuisance = _NUISANCE * Scatter.of((varied - samples.features)[:2000] @ first.matrix).covariance
-        second = linear.fisher([Scatter.of(inputs[own], weights[own]) for own in rows], _SHRINKAGE, _SPREAD, nuisance)
+        second = linear.fisher(samples.class_scatters(first(samples.features)), _SHRINKAGE, _SPREAD, nuisance)
         second = second.first(self.settings.components or self.count - 1 + _SPARE_COMPONENTS)
-        return Projection(weights @ samples.features, first.matrix @ second.matrix, second.eigenvalues)
+        return Projection(samples.weights @ samples.features, first.matrix @ second.matrix, second.eigenvalues)

@@ -7,7 +7,7 @@ import numpy as np
 from ..classify.stages import FeatureStage
 from ..engine.parallel import parallel
 from ..reduction.linear import Projection
-from ..reduction.scatter import Scatter, merged, within
+from ..reduction.scatter import merged, within
 from .folds import NEVER, assign_folds
 from .samples import Samples
 
@@ -31,9 +31,7 @@ def held_out_confusion(samples: Samples, learn: Callable[[Samples], FeatureStage
 
 def importance(samples: Samples, projection: Projection) -> np.ndarray:
     """Each feature's share of the between-class variance of the components."""
-    weights = samples.weighing(1, balance=1).weights
-    rows = [samples.classes == c for c in np.unique(samples.classes)]
-    scatters = [Scatter.of(samples.features[own], weights[own]) for own in rows]
+    scatters = samples.class_scatters(samples.features)
     between = merged(scatters).covariance - within(scatters)
     shares = np.maximum(np.sum(projection.matrix * (between @ projection.matrix), axis=1), 0)
     return shares / (shares.sum() or 1)
