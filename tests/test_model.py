@@ -80,7 +80,7 @@ def test_a_coarse_model_reads_the_matching_level_and_labels_the_full_grid(scene)
 
 def test_wrong_input_names_the_cause(model, scene):
     for image, cause in [
-        (np.dstack([scene[0]] * 3), "1 channel.*has 3"),
+        (np.dstack([scene[0], scene[0][::-1], scene[0]]), "1 channel.*has 3"),
         (np.zeros((2, 2, 9, 9)), "axes"),
         (np.zeros(9), "axes"),
         (np.zeros((0, 9)), "empty"),

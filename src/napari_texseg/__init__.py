@@ -3,7 +3,8 @@
 from .analysis.areas import Measurement, measure
 from .classify.fitting import NetworkSettings
 from .components import Components, reduce_features
-from .data.image import Image, as_image
+from .data.arrays import as_image
+from .data.image import Image
 from .data.sparse_labels import SparseLabels
 from .errors import InputError
 from .features import MomentFeatures, PyramidFeatures

@@ -6,7 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from .data.image import ArrayLike, Image, as_image
+from .data.arrays import as_image
+from .data.image import ArrayLike, Image
+from .engine.guard import Gain
 from .engine.parallel import parallel
 from .engine.windows import spread_windows, window_features
 from .errors import InputError, check_choice, check_range
@@ -61,7 +63,7 @@ class Components(Bands):
     feature_eta: np.ndarray
     beta: np.ndarray | None
     feature_beta: np.ndarray | None
-    gain: float | None = 1.0
+    gain: Gain = 1.0
     result = "components"
 
     @property
@@ -86,7 +88,7 @@ class Components(Bands):
     def geometry(self) -> Extractor:  # type: ignore[override]
         return self.extractor
 
-    def apply(self, image: ArrayLike, *, axes: str | None = None, gain: float | None = None) -> Self:
+    def apply(self, image: ArrayLike, *, axes: str | None = None, gain: Gain = None) -> Self:
         """Give another image the same features and reduction.
 
         Parameters
@@ -94,8 +96,9 @@ class Components(Bands):
         image : array or Image
         axes : str, optional
             A letter for each dimension of an array, such as "CYX"; see `as_image`.
-        gain : float, optional
+        gain : float or "auto", optional
             The image's values are this many times the training image's, such as 257 for 16 bits after 8.
+            "auto" finds it for each frame.
 
         Returns
         -------

@@ -15,11 +15,14 @@ from .classify.network import softmax
 from .classify.refinement import Refinement
 from .classify.report import Report
 from .classify.stages import Stages
+from .data.arrays import as_image
 from .data.classes import MAX_CLASSES, TextureClass
-from .data.image import ArrayLike, as_image
+from .data.image import ArrayLike
 from .engine import overlap
+from .engine.guard import Gain
 from .engine.job import Job, Output
 from .errors import InputError, check_choice, check_range
+from .features.channels import is_named
 from .features.extractor import Extractor
 from .features.planes import EVERYWHERE, FeatureMaps, Focus, Planes
 from .kernels.buffers import empty
@@ -70,7 +73,7 @@ class Model:
         *,
         axes: str | None = None,
         mask: ArrayLike = None,
-        gain: float | None = None,
+        gain: Gain = None,
         tile: int | None = None,
     ) -> ArrayLike:
         """Give every pixel the painted id of its likeliest class.
@@ -82,8 +85,9 @@ class Model:
             A letter for each dimension of an array, such as "CYX"; see `as_image`.
         mask : array or Image, optional
             Work only where it is not 0. It has the labels' shape, or that of one plane.
-        gain : float, optional
+        gain : float or "auto", optional
             The image's values are this many times the training image's, such as 257 for 16 bits after 8.
+            "auto" finds it for each frame.
         tile : int, optional
             The edge of a tile in pixels. It changes speed and memory, never the result.
 
@@ -136,10 +140,12 @@ class Model:
         """The classes, the input, the networks and the report, in words."""
         extractor, levels = self.extractor, self.extractor.intensity.levels
         size = extractor.spacing[2]
+        listed = f" ({', '.join(extractor.intensity.names)})" if is_named(extractor.intensity.names) else ""
         lines = [
             "Classes: " + ", ".join(f"{c.name} ({c.id})" for c in self.classes),
-            f"Input: {extractor.channels} channel(s), {levels.dtype} from {levels.low:.4g} to {levels.high:.4g}, "
-            + (f"{size:.4g} µm pixels" if size else "no pixel size")
+            f"Input: {extractor.channels} channel(s){listed}, "
+            f"{levels.dtype} from {levels.low:.4g} to {levels.high:.4g}, "
+            + (f"{size:.4g} µm pixels (up to {size * extractor.coarsest:.4g})" if size else "no pixel size")
             + (", 3-D" if extractor.aspect else ""),
             f"Features: {_in_words(extractor.features)}",
             f"Networks: {self.stages[0].projection.matrix.shape[1]} components; centres: "
@@ -165,7 +171,7 @@ class Model:
         values[-1] = familiarity.values[0]
         return self.refinement(scores.depending_on(familiarity).with_values(values), len(self.classes))
 
-    def job(self, image: ArrayLike, results: Sequence[str], mask: ArrayLike = None, gain: float | None = None) -> Job:
+    def job(self, image: ArrayLike, results: Sequence[str], mask: ArrayLike = None, gain: Gain = None) -> Job:
         ids = np.array(self.class_ids, np.min_scalar_type(self.class_ids[-1]))
         outputs = {
             "labels": Output("labels", ids.dtype, partial(_labels, ids)),

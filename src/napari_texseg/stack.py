@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from .data.arrays import as_image
 from .data.boxes import sample_pixels
-from .data.image import ArrayLike, Image, as_image
+from .data.image import ArrayLike, Image
 from .engine import overlap
+from .engine.guard import Gain
 from .engine.job import Job, Output
 from .errors import InputError
 from .features import Features, PyramidFeatures
@@ -25,7 +27,7 @@ class Bands:
     geometry: Extractor
     result: str
     projection: Projection | None = None  # from the features to the bands, where they differ
-    gain: float | None = 1.0  # None checks the intensity scale, which the grey levels' own image needs not
+    gain: Gain = 1.0  # None checks the intensity scale, which the grey levels' own image needs not
 
     @property
     def names(self) -> list[str]:

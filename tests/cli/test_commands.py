@@ -102,7 +102,7 @@ def test_bad_input_names_the_cause_and_leaves_nothing(scene, line, cause):
         "blank": 0 * image,
         "one": strokes & 1,
         "small": strokes[1:],
-        "rgb": np.dstack([image] * 3),
+        "rgb": np.dstack([image, image[::-1], image]),
         "deep": image * np.uint16(257),
     }
     for name, array in arrays.items():

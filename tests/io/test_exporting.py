@@ -44,7 +44,7 @@ def stop_halfway(done, total):
         raise KeyboardInterrupt
 
 
-@pytest.mark.parametrize("suffix", [".ome.tif", ".ome.zarr", ".PNG"])
+@pytest.mark.parametrize("suffix", [".ome.tif", ".ome.zarr", ".PNG", ".tif"])
 def test_labels_come_back_with_size_names_and_colours(tmp_path, model, slide, suffix):
     ts.segment(model, slide[0], out := tmp_path / f"a b{suffix}")
     labels = ts.open_labels(out)
@@ -75,9 +75,9 @@ def test_other_readers_agree(tmp_path, model, slide, computed):
     assert Image.open(paths["overlay"]).size == (1199, 599)
 
 
-@pytest.mark.parametrize("suffix", [".ome.tif", ".ome.zarr"])
-@pytest.mark.parametrize("axes", ["TZYX", "PTYX"])
-def test_series_and_features(tmp_path, model, scene, suffix, axes):
+@pytest.mark.parametrize("suffix", [".ome.tif", ".ome.zarr", ".tif"])
+def test_series_and_features(tmp_path, model, scene, suffix):
+    axes = "TZYX"
     series = np.stack([np.roll(scene[0], 40 * i, axis=1) for i in range(6)]).reshape(2, 3, 200, 300)
     ts.segment(model, series, tmp_path / f"l{suffix}", axes=axes)
     np.testing.assert_array_equal(

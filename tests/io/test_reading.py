@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 import zarr
-from PIL import Image
+from PIL import Image, ImageOps
 from pylibCZIrw import czi
 
 import napari_texseg as ts
@@ -151,33 +151,84 @@ def test_truncated_files_are_refused(tmp_path, kind, share):
         ts.cluster(ts.open_image(path), 2)
 
 
-def test_label_files_as_people_save_them(tmp_path):
-    paletted = Image.fromarray(IDS)
-    paletted.putpalette((255 - COLOURS).tobytes())
-    pictures = {
-        "palette.png": paletted,
-        "colours.png": Image.fromarray(COLOURS[IDS]),
-        "colours.tif": Image.fromarray(COLOURS[IDS]),
-        "transparent.png": Image.fromarray(
-            np.dstack([np.where(IDS[..., None], COLOURS[IDS], 99), 255 * (IDS > 0)]).astype("u1")
-        ),
-        "grey.png": Image.fromarray(np.dstack([IDS] * 3)),
-        "floats.tif": Image.fromarray(IDS.astype(np.float32)),
-    }
-    for name, picture in pictures.items():
-        picture.save(tmp_path / name)
-        np.testing.assert_array_equal(ts.open_labels(tmp_path / name), IDS, name)
+@pytest.mark.parametrize("turn", range(1, 9))
+@pytest.mark.parametrize("name", ["a.tif", "a.png", "a.jpg"])
+def test_a_picture_opens_as_it_is_displayed(tmp_path, name, turn):
+    exif = Image.Exif()
+    exif[274] = turn
+    Image.fromarray(RGB).save(tmp_path / name, exif=exif)
+    check(tmp_path / name, np.asarray(ImageOps.exif_transpose(Image.open(tmp_path / name))), "YXS")
 
 
-def test_a_colour_is_one_class_in_all_files(tmp_path, scene):
-    image, _, strokes = scene
-    parts = np.where(strokes == 1, 0, strokes), np.where(strokes == 3, 0, strokes)
-    for index, part in enumerate(parts):
-        Image.fromarray(COLOURS[part]).save(tmp_path / f"{index}.png")
-    paths = [tmp_path / f"{index}.png" for index in range(2)]
-    with pytest.raises(ts.InputError, match="together"):
-        ts.train([image, image], [ts.open_labels(path) for path in paths])
-    files = ts.open_labels(paths)
-    np.testing.assert_array_equal(files, parts)
-    model = ts.train([image, image], files)
-    assert [c.colour for c in model.classes] == ["#0000ff", "#00c800", "#ff0000"]
+def test_tiffs_that_store_something_else_than_they_show(tmp_path):
+    grey, ramp = RGB[..., 0], np.outer([257] * 3, range(256)).astype("u2")
+    tifffile.imwrite(path := tmp_path / "a.tif", ~GREY, photometric="miniswhite")
+    check(path, GREY, "YX")
+    tifffile.imwrite(path, ~grey, photometric="palette", colormap=ramp[:, ::-1])
+    check(path, grey, "YX")
+    ramp[:, :2] = [[65535, 0], [0, 65535], [0, 0]]
+    tifffile.imwrite(path, grey.clip(2), photometric="palette", colormap=ramp)
+    check(path, grey.clip(2), "YX")
+    Image.fromarray(RGB).convert("YCbCr").save(path)
+    check(path, np.asarray(Image.fromarray(RGB).convert("YCbCr").convert("RGB")), "YXS")
+    with tifffile.TiffWriter(path) as writer:
+        writer.write(RGB[:20, :20], subfiletype=1, metadata=None)
+        writer.write(GREY, metadata=None)
+    assert check(path, GREY, "YX").scenes == 1
+
+
+def test_a_fourth_sample_that_is_not_alpha_is_a_channel(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", four := np.dstack([RGB, IDS]), photometric="rgb", extrasamples=["unspecified"])
+    assert check(tmp_path / "a.tif", four, "YXC").channel_names == ("red", "green", "blue", "")
+
+
+PHILIPS = (
+    '<?xml version="1.0"?><DataObject ObjectType="DPUfsImport"><Array><DataObject ObjectType="PixelDataRepresentation">'
+    '<Attribute Name="DICOM_PIXEL_SPACING">"0.00025" "0.0005"</Attribute></DataObject></Array></DataObject>'
+)
+TAGS = {
+    "FEI": {"extratags": [(34682, "s", 0, "[Scan]\r\nPixelWidth=5e-007\r\nPixelHeight=2.5e-007\r\n")]},
+    "Gatan": {"extratags": [(65003, "s", 0, "nm"), (65004, "s", 0, "nm"), (65009, "d", 1, 500), (65010, "d", 1, 250)]},
+    "Philips": {"description": PHILIPS, "software": "Philips DP v1.0", "tile": (32, 32)},
+    "inches": {"resolution": (50_800, 101_600), "resolutionunit": "INCH"},
+    "ImageJ": {"imagej": True, "resolution": (50_800, 101_600), "metadata": {"unit": "inch"}},
+}
+
+
+@pytest.mark.parametrize("maker", TAGS)
+def test_calibration_in_the_makers_tags(tmp_path, maker):
+    tifffile.imwrite(tmp_path / "a.tif", GREY, **{"metadata": None} | TAGS[maker])
+    check(tmp_path / "a.tif", GREY, "YX", {"Y": 0.25, "X": 0.5})
+
+
+def test_calibration_that_takes_interpreting(tmp_path):
+    zeiss = (34118, "s", 0, "0\r\n0\r\n0\r\n9.0e-008\r\nAP_WIDTH\r\nWidth = 92.16 um\r\n")
+    tifffile.imwrite(path := tmp_path / "a.tif", GREY, metadata=None, extratags=[zeiss])
+    check(path, GREY, "YX", dict.fromkeys("YX", 92.16 / 90))
+    tifffile.imwrite(
+        path, STACK, imagej=True, resolution=(2, 2), metadata={"unit": "um", "finterval": 2, "tunit": "min"}
+    )
+    assert check(path, STACK, "TZCYX", {"Z": 1, "Y": 0.5, "X": 0.5}).frame_interval == 120
+    tifffile.imwrite(path, GREY, imagej=True, resolution=(300, 300), metadata={"unit": "inch"})
+    check(path, GREY, "YX")
+    tifffile.imwrite(path := tmp_path / "a.svs", RGB, description="Aperio Image\r\n|MPP = 1,008", metadata=None)
+    check(path, RGB, "YXS", dict.fromkeys("YX", 1.008))
+
+
+@pytest.mark.parametrize("suffix", [".ndpi", ".qptiff", ".scn", ".lsm", ".stk", ".bif"])
+def test_tiffs_by_other_suffixes(tmp_path, suffix):
+    tifffile.imwrite(tmp_path / "a.tif", GREY)
+    check((tmp_path / "a.tif").rename(tmp_path / f"a{suffix}"), GREY, "YX")
+
+
+def test_ome_zarr_levels_origin_and_interval_are_read_not_guessed(tmp_path):
+    group, series = zarr.open_group(tmp_path / "a.zarr", zarr_format=2), STACK[:, 0, 0, :, :89]
+    group.create_array("0", data=series)
+    group.create_array("1", data=series[:, :35, :44])
+    axes = [{"name": "t", "unit": "minute"}, *({"name": a, "unit": "micrometer"} for a in "yx")]
+    steps = [[{"type": "scale", "scale": [2, 1, 1]}, {"type": "translation", "translation": [0, -5, 7]}]]
+    steps.append([{"type": "scale", "scale": [2, 2, 89 / 44]}])
+    datasets = [{"path": str(n), "coordinateTransformations": own} for n, own in enumerate(steps)]
+    group.update_attributes({"multiscales": [{"axes": axes, "datasets": datasets}]})
+    image = check(tmp_path / "a.zarr", series[:, :35, :44], "TYX", {"Y": 2, "X": 89 / 44}, level=1)
+    assert (image.origin, image.frame_interval) == ({"Y": -5, "X": 7}, 120)

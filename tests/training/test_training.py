@@ -163,7 +163,7 @@ def test_bad_training_input_names_the_cause(scene):
         (np.full_like(image, 7), strokes, "constant"),
         (np.where(strokes == 2, np.nan, image) * np.where(abs(np.arange(300) - 150) < 30, np.nan, 1), strokes, "NaN"),
         ([image], [strokes, strokes], "same length"),
-        ([image, np.dstack([image] * 3)], [strokes, strokes], "channel"),
+        ([image, np.dstack([image, image[::-1], image])], [strokes, strokes], "channel"),
         ([image, image * np.uint16(257)], [strokes, strokes], "intensity scales"),
     ]:
         with pytest.raises(ts.InputError, match=cause):

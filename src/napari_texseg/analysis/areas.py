@@ -12,9 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from ..data.arrays import PixelSize, aligned, as_image
 from ..data.boxes import tiles
-from ..data.classes import checked_ids
-from ..data.image import ArrayLike, Box, Image, aligned, as_image
+from ..data.classes import checked_ids, checked_names
+from ..data.colour_coding import check_order, for_scoring
+from ..data.image import ArrayLike, Box, Image
 from ..engine.parallel import parallel
 from ..errors import InputError
 from ..io.atomic import replacing
@@ -30,7 +32,7 @@ class Measurement:
     Attributes
     ----------
     rows : list of dict
-        One for each position, time point and class. Pixels labelled 0 are not counted.
+        One for each position, time point and class. Pixels labelled 0 are not counted, except in a binary mask file.
     ids : tuple of int
     confusion : ndarray or None
         At [i, j], the pixels of ids[i] in the reference that the segmentation gives ids[j].
@@ -60,7 +62,7 @@ def measure(
     reference: ArrayLike = None,
     *,
     axes: str | None = None,
-    pixel_size: Mapping[str, float] | None = None,
+    pixel_size: PixelSize | None = None,
     class_names: Mapping[int, str] | None = None,
 ) -> Measurement:
     """Count a segmentation's classes, tile by tile.
@@ -88,8 +90,9 @@ def measure(
         raise InputError(
             f"A segmentation has one value a pixel, but this has {image.channels} channels ({image.axes})."
         )
+    image, reference = (image, None) if reference is None else for_scoring(image, reference)
     truth = None if reference is None else aligned(reference, image, "reference")
-    names = {c.id: c.name for c in image.classes} | dict(class_names or {})
+    names = {c.id: c.name for c in image.classes} | checked_names(class_names)
     depth = max(2048**2 // prod(image.grid()[3:]), 1)
     boxes = tiles(image.grid(), (1, 1, depth, 2048, 2048))
     frames: dict[tuple[int, int], Counter] = {}
@@ -97,19 +100,43 @@ def measure(
         frames.setdefault((box[0].start, box[1].start), Counter()).update(pairs)
     ids = (0, *sorted(({i for pairs in frames.values() for pair in pairs for i in pair} | names.keys()) - {0}))
     _check_count(ids)
-    rows, total = [], np.zeros((len(ids), len(ids)), np.int64)
-    for (position, time), pairs in frames.items():
-        table = np.zeros_like(total)
-        table[tuple(np.searchsorted(ids, list(pairs)).T)] = list(pairs.values())
-        total += table
+    tables = {frame: _table(pairs, ids) for frame, pairs in frames.items()}
+    total = np.sum(list(tables.values()), axis=0)
+    found, expected = ({i for i, n in zip(ids, total.sum(axis), strict=True) if n} for axis in (0, 1))
+    check_order(reference, image, found - {0})
+    first = 0 if _is_binary_mask(image, found) else 1
+    if truth and _is_binary_mask(truth, expected) and (first or found != expected):
+        raise InputError(
+            f"The reference {truth.path} holds only 0 and {max(expected)}. Say whether 0 is a class (--unpainted none, "
+            'or open_labels(path, unpainted="none")) or unknown (--unpainted black).'
+        )
+    rows = []
+    for (position, time), table in tables.items():
         where = {"image": image.path.name if image.path else "", "position": position, "time": time}
-        rows += [where | row for row in _class_rows(image, table, ids[1:], names, scored=truth is not None)]
-    return Measurement(rows, ids[1:], None if truth is None else total[1:, 1:])
+        rows += [
+            where | row
+            for row in _class_rows(
+                image, table[first:, first:], table.sum(axis=0)[first:], ids[first:], names, truth is not None
+            )
+        ]
+    return Measurement(rows, ids[first:], None if truth is None else total[first:, first:])
+
+
+def _table(pairs: Counter, ids: Sequence[int]) -> np.ndarray:
+    table = np.zeros((len(ids), len(ids)), np.int64)
+    table[tuple(np.searchsorted(ids, list(pairs)).T)] = list(pairs.values())
+    return table
+
+
+def _is_binary_mask(image: Image, ids: set[int]) -> bool:
+    """In another program's file of 0 and one value, 0 is the other phase."""
+    foreign = image.coding and not image.coding.unpainted_given and (image.coding.colours or not image.classes)
+    return bool(foreign and len(ids) == 2 and 0 in ids)
 
 
 def write_csv(path: Path, rows: Sequence[Row]) -> None:
     # With a byte order mark, spreadsheets read accents in names as UTF-8.
-    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8-sig") as file:
+    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as file:
         writer = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)))
         writer.writeheader()
         writer.writerows({key: _as_text(value) for key, value in row.items()} for row in rows)
@@ -141,10 +168,10 @@ def _check_count(ids: Sequence[int] | np.ndarray) -> None:
 
 
 def _class_rows(
-    image: Image, table: np.ndarray, ids: Sequence[int], names: Mapping[int, str], scored: bool
+    image: Image, table: np.ndarray, counts: np.ndarray, ids: Sequence[int], names: Mapping[int, str], scored: bool
 ) -> Iterable[Row]:
-    pixels, (z, y, x) = table.sum(axis=0)[1:].tolist(), image.spacing
-    error, ious = _scores(table[1:, 1:])
+    pixels, (z, y, x) = counts.tolist(), image.spacing
+    error, ious = _scores(table)
     for index, (i, count) in enumerate(zip(ids, pixels, strict=True)):
         row: Row = {
             "class": i,
@@ -156,7 +183,7 @@ def _class_rows(
             row |= {"volume_um3": count * z * y * x} if z and image.grid()[2] > 1 else {"area_um2": count * y * x}
         if scored:
             row |= {"error": error, "iou": float(ious[index])}
-            row |= {f"reference_{other}": int(n) for other, n in zip(ids, table[1:, index + 1], strict=True)}
+            row |= {f"reference_{other}": int(n) for other, n in zip(ids, table[:, index], strict=True)}
         yield row
 
 

@@ -1,5 +1,7 @@
 """The `texseg` command."""
 
+import sys
+from io import TextIOWrapper
 from typing import Any
 
 import click
@@ -20,6 +22,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="napari-texseg")
 def main() -> None:
     """Segment microscopy images by texture."""
+    if isinstance(sys.stdout, TextIOWrapper):  # for file names that are not UTF-8
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 for command in (

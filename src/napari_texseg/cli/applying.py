@@ -7,15 +7,17 @@ from pathlib import Path
 import click
 
 from ..components import METHODS, Components, reduce_features
+from ..engine.guard import Gain
 from ..io.batch import EXTRAS, Batch
 from ..io.readers.labels import open_labels
+from ..io.readers.reading import Reading
 from ..io.writers import exporting
 from ..io.writers.targets import check_targets
 from ..model import Model
 from ..settings import Settings
 from ..stack import Bands, compute_features
 from . import options
-from .options import PATH, Reading
+from .options import PATH
 
 
 @click.command()
@@ -27,8 +29,13 @@ from .options import PATH, Reading
     "--format", "kind", type=click.Choice(["ome.tif", "ome.zarr", "png"]), default="ome.tif", help="In a folder."
 )
 @click.option("--mask", type=PATH, help="Work only where this image is not 0.")
-@click.option("--gain", type=float, help="The inputs' values are this many times the training image's.")
-@click.option("--all-scenes", is_flag=True, help="Segment every scene of each file, into a folder.")
+@click.option(
+    "--gain",
+    type=options.gain,
+    metavar="NUMBER|auto",
+    help="The inputs' values are this many times the training image's; auto finds it for each frame.",
+)
+@click.option("--all-scenes", is_flag=True, help="Also segment a slide's label and overview.")
 @options.reading
 @options.scheduler
 @options.overwrite
@@ -39,7 +46,7 @@ def segment(
     also: Sequence[str],
     kind: str,
     mask: Path | None,
-    gain: float | None,
+    gain: Gain,
     all_scenes: bool,
     reading: Reading,
     scheduler: str | None,
@@ -50,22 +57,20 @@ def segment(
         Model.load(model),
         also=also,
         suffix=f".{kind}",
-        scene=None if all_scenes else reading.scene,
-        level=reading.level,
-        axes=reading.axes,
-        pixel_size=reading.pixel_size,
-        mask=open_labels(mask) if mask else None,
+        reading=reading,
+        all_scenes=all_scenes,
+        mask=open_labels(mask, unpainted="black") if mask else None,
         gain=gain,
         overwrite=overwrite,
         protected=[model],
     )
     with options.cluster_at(scheduler), options.progress_bar() as progress:
-        failures = batch.run(inputs, output, progress, partial(click.echo, err=True))
+        written, failures = batch.run(inputs, output, progress, partial(click.echo, err=True))
     for failure in failures:
         click.echo(f"Error: {failure}", err=True)
     if failures:
         raise SystemExit(1)
-    click.echo(f"Wrote {output}")
+    click.echo(f"Wrote {written[0] if len(written) == 1 else f'{len(written)} results to {written[0].parent}'}")
 
 
 @click.command()
@@ -76,6 +81,7 @@ def segment(
 @click.option("-n", "--components", type=int, help="How many components to keep.")
 @click.option("--mklt-level", "levels", type=int, multiple=True, help="A cascade level to compare; give two or more.")
 @click.option("-l", "--labels", type=PATH, help="For Fisher's discriminants, and for each component's beta.")
+@options.unpainted
 @options.settings
 @options.reading
 @options.scheduler
@@ -88,6 +94,7 @@ def features(
     components: int | None,
     levels: Sequence[int],
     labels: Path | None,
+    unpainted: str,
     settle: Callable[..., Settings],
     reading: Reading,
     scheduler: str | None,
@@ -95,13 +102,13 @@ def features(
 ) -> None:
     """Write an image's texture features, or their reduced components."""
     check_targets([output], [image, labels], overwrite)
-    opened = reading.image(image)
+    opened = options.say_scene(reading.image(image), reading)
     result: Bands = compute_features(opened, settle())
     if method or bands or components or levels or labels:
+        painted, source = open_labels(labels, unpainted=unpainted) if labels else None, opened if bands else result
         result = reduce_features(
-            opened if bands else result, method or "mklt", labels=open_labels(labels) if labels else None,
-            n_components=components, levels=levels or None,
-        )  # fmt: skip
+            source, method or "mklt", labels=painted, n_components=components, levels=levels or None
+        )
         click.echo(_spectrum(result))
     with options.cluster_at(scheduler), options.progress_bar() as progress:
         exporting.export(result, output, overwrite=overwrite, progress=lambda done, total: progress(done / total))

@@ -14,11 +14,12 @@ from ..data.image import Image
 from ..errors import InputError
 from ..io.readers.images import is_image
 from ..io.readers.labels import open_labels
+from ..io.readers.reading import Reading
 from ..io.writers.targets import check_targets
 from ..model import Model
 from ..training.strokes import Strokes
 from . import options
-from .options import PATH, Reading
+from .options import PATH
 
 
 @click.command()
@@ -27,10 +28,16 @@ from .options import PATH, Reading
 @click.option(
     "-r", "--reference", "references", type=PATH, multiple=True, help="True labels; one for each segmentation."
 )
+@options.unpainted
 @options.reading
 @options.overwrite
 def measure(
-    segmentations: Sequence[Path], output: Path, references: Sequence[Path], reading: Reading, overwrite: bool
+    segmentations: Sequence[Path],
+    output: Path,
+    references: Sequence[Path],
+    unpainted: str,
+    reading: Reading,
+    overwrite: bool,
 ) -> None:
     """Tabulate pixels, area or volume, and fraction for each class and time point."""
     if len(references) not in (0, len(segmentations)):
@@ -41,7 +48,8 @@ def measure(
     rows, failed = [], False
     for index, path in enumerate(segmentations):
         try:
-            found = areas.measure(reading.segmentation(path), open_labels(references[index]) if references else None)
+            labels = options.say_scene(reading.segmentation(path, unpainted), reading)
+            found = areas.measure(labels, open_labels(references[index], unpainted=unpainted) if references else None)
         except InputError as error:
             click.echo(f"Error: {error}" if path.name in str(error) else f"Error: {path}: {error}", err=True)
             failed = True
@@ -82,7 +90,11 @@ def _of_image(image: Image) -> dict[str, Any]:
         "channels": image.channels,
         "channel_names": list(image.channel_names),
         "levels": [tuple(array.shape) for array in image.arrays],
+        "frame_interval_s": image.frame_interval,
+        "origin_um": dict(image.origin),
         "scenes": image.scenes,
+        "scene_names": list(image.scene_names),
+        "files": len(image.files),
     } | ({"classes": [asdict(c) for c in image.classes]} if image.classes else {})
 
 
@@ -91,6 +103,7 @@ def _of_model(model: Model) -> dict[str, Any]:
     return {
         "classes": [asdict(c) for c in model.classes],
         "channels": extractor.channels,
+        "channel_names": list(extractor.intensity.names),
         "intensity": asdict(extractor.intensity.levels),
         "pixel_size_um": {axis: size for axis, size in zip("ZYX", extractor.spacing, strict=True) if size},
         "volumetric": extractor.aspect is not None,

@@ -8,13 +8,14 @@ import click
 from .. import training
 from ..errors import InputError
 from ..io.readers.labels import open_labels
+from ..io.readers.reading import Reading
 from ..io.writers.targets import check_targets
 from ..model import Model
 from ..settings import Settings
 from ..training import clustering
 from ..training.strokes import Strokes
 from . import options
-from .options import PATH, Reading
+from .options import PATH
 
 
 @click.command()
@@ -22,6 +23,7 @@ from .options import PATH, Reading
 @click.option("-l", "--labels", type=PATH, multiple=True, required=True, help="Its label image, or a .strokes file.")
 @options.output("The model file, such as tissue.texseg.")
 @click.option("--name", "names", metavar="ID=NAME", multiple=True, help="Name a class, such as 1=matrix.")
+@options.unpainted
 @options.settings
 @options.reading
 @options.overwrite
@@ -30,22 +32,22 @@ def train(
     labels: Sequence[Path],
     output: Path,
     names: Sequence[str],
+    unpainted: str,
     settle: Callable[..., Settings],
     reading: Reading,
     overwrite: bool,
 ) -> None:
-    """Train a model on painted labels, where 0 is not painted."""
+    """Train a model on painted labels."""
     saved = {path: Strokes.load(path) for path in labels if path.suffix.lower() == ".strokes"}
-    others = [path for path in labels if path not in saved]
-    files = dict(zip(others, open_labels(others), strict=True))
+    files = {path: open_labels(path, unpainted=unpainted) for path in labels if path not in saved}
     painted = [one for path in labels for one in (saved[path].label_images() if path in saved else [files[path]])]
     if not images and not files:
         images = [sheet.find_image(path) for path in labels for sheet in saved[path].sheets]
     if len(images) != len(painted) or not images:
         raise InputError(f"There are {len(images)} image(s) for {len(painted)} set(s) of labels. Give an -i for each.")
-    check_targets([output], [*images, *labels], overwrite)
+    opened = [options.say_scene(reading.image(path), reading) for path in images]
+    check_targets([output], [*opened, *files.values(), *labels], overwrite)
     settings = settle(*[strokes.settings for strokes in saved.values()][:1])
-    opened = [reading.image(path) for path in images]
     _save(training.train(opened, painted, settings, class_names=_class_names(names)), output)
 
 
@@ -60,8 +62,9 @@ def cluster(
     image: Path, classes: int | None, output: Path, settle: Callable[..., Settings], reading: Reading, overwrite: bool
 ) -> None:
     """Make a model with no labels."""
-    check_targets([output], [image], overwrite)
-    _save(clustering.cluster(reading.image(image), classes, settle()), output)
+    opened = options.say_scene(reading.image(image), reading)
+    check_targets([output], [opened], overwrite)
+    _save(clustering.cluster(opened, classes, settle()), output)
 
 
 def _class_names(texts: Sequence[str]) -> dict[int, str]:

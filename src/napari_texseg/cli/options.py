@@ -2,23 +2,29 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..data.image import Image, as_image
+from ..data.image import Image
+from ..engine.guard import Gain
 from ..errors import InputError
-from ..io.readers.images import open_image
-from ..io.readers.labels import open_labels
+from ..io.readers.labels import UNPAINTED
+from ..io.readers.reading import Reading
 from ..settings import PRESETS, Settings
 
 PATH = click.Path(path_type=Path)
 Command = Callable[..., None]
 
 overwrite = click.option("--overwrite", is_flag=True, help="Replace an output that exists.")
+unpainted = click.option(
+    "--unpainted",
+    type=click.Choice(UNPAINTED),
+    default="auto",
+    help="What is not painted in label files; none makes 0 a class.",
+)
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this dask scheduler.")
 
 
@@ -26,32 +32,34 @@ def output(text: str) -> Callable[[Command], Command]:
     return click.option("-o", "--output", type=PATH, required=True, help=text)
 
 
-@dataclass(frozen=True)
-class Reading:
-    """How to open the images of a command."""
-
-    scene: int
-    level: int
-    axes: str | None
-    pixel_size: dict[str, float] | None
-
-    def image(self, path: Path) -> Image:
-        return as_image(open_image(path, scene=self.scene, level=self.level), self.axes, self.pixel_size)
-
-    def segmentation(self, path: Path) -> Image:
-        return as_image(open_labels(path, scene=self.scene, level=self.level), self.axes, self.pixel_size)
-
-
 def reading(command: Command) -> Command:
-    @click.option("--scene", default=0, help="Which scene or series of the file, from 0.")
+    @click.option(
+        "--scene", metavar="NUMBER|NAME", help="Which scene, well or series of the data set; numbers start at 0."
+    )
     @click.option("--level", default=0, help="Which pyramid level, from 0, the finest.")
     @click.option("--axes", help="What the file's axes are, such as CYX, if it does not say.")
     @click.option("--pixel-size", metavar="[Z,Y,]X", help="In µm, in place of the file's own.")
+    @click.option("--channel-names", metavar="A,B,...", help="In place of the file's own.")
     @wraps(command)
-    def wrapped(scene: int, level: int, axes: str | None, pixel_size: str | None, **rest: Any) -> None:
-        command(reading=Reading(scene, level, axes, _sizes(pixel_size) if pixel_size else None), **rest)
+    def wrapped(
+        scene: str | None, level: int, axes: str | None, pixel_size: str | None, channel_names: str | None, **rest: Any
+    ) -> None:
+        sizes, names = _sizes(pixel_size) if pixel_size else None, channel_names.split(",") if channel_names else None
+        command(
+            reading=Reading(int(scene) if scene and scene.isdecimal() else scene, level, axes, sizes, names), **rest
+        )
 
     return wrapped
+
+
+def say_scene(image: Image, reading: Reading) -> Image:
+    if reading.scene is None and image.scenes > 1:
+        click.echo(f"{image.path} has {image.scenes} scenes; this is scene 0. --scene chooses another.", err=True)
+    return image
+
+
+def gain(text: str) -> Gain:
+    return "auto" if text == "auto" else float(text)
 
 
 def _sizes(text: str) -> dict[str, float]:

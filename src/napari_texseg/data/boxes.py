@@ -57,6 +57,22 @@ def pyramid_shapes(shape: Sequence[int]) -> list[tuple[int, ...]]:
     return shapes
 
 
-def sample_pixels(image: Image, count: int = 24) -> list[np.ndarray]:
-    """Small blocks from all over an image."""
-    return [image.read(box) for box in spread_tiles(image.grid(), (1, 1, 1, 256, 256), count)]
+def sample_pixels(image: Image, within: Box | None = None, level: int = 0) -> list[np.ndarray]:
+    """Small blocks from all over an image, or over a frame of it."""
+    within = within or whole(image.grid(level))
+    corner = [slice(-span.start, 0) for span in within]
+    boxes = spread_tiles(shape_of(within), (1, 1, 1, 256, 256), 24)
+    return [image.read(relative(box, tuple(corner)), level) for box in boxes]
+
+
+def frame_of(image: Image, pixel: Sequence[int], level: int = 0) -> Box:
+    """What was recorded with one exposure: a calibrated volume, or else one plane."""
+    own = 2 if image.spacing[0] else 3
+    return (*(slice(n, n + 1) for n in pixel[:own]), *whole(image.grid(level)[own:]))
+
+
+def frames_in(image: Image, box: Box, level: int) -> list[tuple[Box, Box]]:
+    """Each frame that a box touches, and its part of the box."""
+    grid = image.grid(level)
+    frames = tiles_touching(box, grid, shape_of(frame_of(image, (0, 0, 0), level)))
+    return [(frame, relative(common(frame, box), box)) for frame in frames]

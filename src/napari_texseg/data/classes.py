@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,6 +37,14 @@ class TextureClass:
         return tuple(bytes.fromhex(self.colour[1:]))
 
 
+class Coding(NamedTuple):
+    """How a label file's pixels became ids."""
+
+    colours: Mapping[int, str] = {}  # of each id, if the file shows its classes as colours
+    ranked: bool = False  # the ids only count the colours, so another file may number them otherwise
+    unpainted_given: bool = False  # the user said whether 0 is a class
+
+
 def named_classes(
     ids: Iterable[int], names: Mapping[int, str] | None = None, colours: Mapping[int, str] | None = None
 ) -> tuple[TextureClass, ...]:
@@ -53,16 +62,24 @@ def merged_classes(classes: Iterable[TextureClass]) -> tuple[TextureClass, ...]:
         if c.named and c.name != first.name:
             raise InputError(
                 f"The label files give one id to different classes: {c.id} is both {first.name!r} and {c.name!r}. "
-                "Number and name the classes alike in all; open colour-coded files together, with open_labels([...])."
+                "Number and name the classes alike in all."
             )
     return tuple(merged.values())
 
 
-def renamed(classes: Iterable[TextureClass], names: Mapping[int, str]) -> tuple[TextureClass, ...]:
+def renamed(classes: Iterable[TextureClass], names: Mapping[int, str] | None) -> tuple[TextureClass, ...]:
     """The classes under these names, and a class for each name that has none yet."""
     known = {c.id: c for c in classes}
-    texts = {i: c.name for i, c in known.items()} | dict(names)
+    texts = {i: c.name for i, c in known.items()} | checked_names(names)
     return named_classes(sorted(texts), texts, {i: c.colour for i, c in known.items()})
+
+
+def checked_names(names: Mapping[int, str] | None) -> dict[int, str]:
+    if not isinstance(names, Mapping | None):
+        raise InputError(f'class_names maps painted ids to names, such as {{1: "matrix", 2: "pore"}}; not {names!r}.')
+    for key in names or {}:
+        check_range("A class id", key, 1, MAX_ID)
+    return {int(key): str(name) for key, name in (names or {}).items()}
 
 
 def checked_ids(labels: np.ndarray) -> np.ndarray:

@@ -1,16 +1,14 @@
 """An image with named axes, a pixel size and pyramid levels, read box by box in one canonical layout."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import pairwise
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..errors import InputError
-from .classes import TextureClass
+from .classes import Coding, TextureClass
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -19,6 +17,13 @@ GRID = "PTZYX"  # position, time and space: the axes that labels have
 Box = tuple[slice, ...]  # along GRID
 ArrayLike = Any  # numpy, dask, zarr, or anything else with a shape, a dtype and slicing
 MAX_CHANNELS = 512
+
+
+class Place(NamedTuple):
+    """Which scene, well or stage position of a data set some pixels show."""
+
+    name: str = ""
+    origin: Mapping[str, float] = {}  # of the first pixel, in µm
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,8 +38,15 @@ class Image:
     pixel_size : mapping of str to float
         In µm, for those of Z, Y and X that are calibrated.
     channel_names : tuple of str
+    frame_interval : float or None
+        In seconds.
+    name : str
+        That of its scene, well or position, if the data set gives one.
+    origin : mapping of str to float
+        Where its first pixel lies, in µm.
     scenes : int
-        How many series its file holds.
+        How many images its data set holds.
+    scene_names : tuple of str
     data : dask array
         The finest level.
     """
@@ -44,9 +56,14 @@ class Image:
     pixel_size: Mapping[str, float] = field(default_factory=dict)
     channel_names: tuple[str, ...] = ()
     classes: tuple[TextureClass, ...] = ()  # of a label image
+    coding: Coding | None = None  # of a label file that does not list its classes
+    frame_interval: float | None = None
+    places: tuple[Place, ...] = (Place(),)  # one for each position, where they are known
+    stated_factors: tuple[tuple[float, ...], ...] = ()  # for each level and axis, the finest pixels in one of its own
     path: Path | None = None
+    files: tuple[Path, ...] = ()  # all that its data set spans
     scene: int = 0
-    scenes: int = 1
+    scene_names: tuple[str, ...] = ("",)
     reopen: Callable[[], "Image"] | None = None
 
     def __post_init__(self) -> None:
@@ -84,6 +101,18 @@ class Image:
     @property
     def dtype(self) -> np.dtype:
         return np.dtype(self.arrays[0].dtype).newbyteorder("=")
+
+    @property
+    def name(self) -> str:
+        return self.scene_names[self.scene] or self.places[0].name * (len(self.places) == 1)
+
+    @property
+    def origin(self) -> Mapping[str, float]:
+        return self.places[0].origin
+
+    @property
+    def scenes(self) -> int:
+        return len(self.scene_names)
 
     @property
     def levels(self) -> list["da.Array"]:
@@ -127,6 +156,12 @@ class Image:
 
     def grid(self, level: int = 0) -> tuple[int, ...]:
         return tuple(self._length(axis, level) for axis in GRID)
+
+    def factors(self, level: int) -> tuple[float, ...]:
+        """Along GRID, how many of the finest pixels one of this level spans."""
+        stated = dict(zip(self.roles, self.stated_factors[level], strict=True)) if self.stated_factors else {}
+        along = zip(GRID, self.grid(), self.grid(level), strict=True)
+        return tuple(_level_factor(full, size, stated.get(axis)) for axis, full, size in along)
 
     def index(self, box: Box) -> tuple[slice, ...]:
         """A box as an index into the arrays."""
@@ -185,72 +220,15 @@ class _Level:
         return np.asanyarray(self.image.arrays[self.level][index], self.dtype)
 
 
+def _level_factor(full: int, size: int, stated: float | None) -> float:
+    """Writers round a level's size up or down. Its pixels are what they state, or a whole number of the image's."""
+    candidates = (stated, 2 ** round(np.log2(full / size)), round(full / size))
+    return next((float(f) for f in candidates if f and abs(full / f - size) < 1), full / size)
+
+
 def arranged(array: ArrayLike, axes: str, wanted: str) -> ArrayLike:
     """Reorder axes by name, adding missing ones and dropping unwanted ones, which must have length 1."""
     array = array[tuple(slice(None) if axis in wanted else 0 for axis in axes)]
     kept = [axis for axis in axes if axis in wanted]
     array = array.transpose([kept.index(axis) for axis in wanted if axis in kept])
     return array[tuple(slice(None) if axis in kept else None for axis in wanted)]
-
-
-def as_image(data: ArrayLike, axes: str | None = None, pixel_size: Mapping[str, float] | None = None) -> Image:
-    """Name the axes of an array, and give its pixel size.
-
-    Parameters
-    ----------
-    data : array or Image, or a list of arrays
-        A list is a pyramid, finest level first.
-    axes : str, optional
-        A letter for each dimension, from P (position), T, Z, Y, X, C (channels) and S (colour samples). By default
-        2-D is YX, a last axis of 3 or 4 is colour, and any other 3-D array is a stack of planes.
-    pixel_size : mapping of str to float, optional
-        In µm, such as ``{"Y": 0.5, "X": 0.5}``.
-
-    Returns
-    -------
-    Image
-    """
-    if isinstance(data, Image):
-        if axes is None and pixel_size is None:
-            return data
-        sizes = data.pixel_size if pixel_size is None else dict(pixel_size)
-        reopen = partial(as_image, data, axes, sizes) if data.reopen else None
-        return replace(data, axes=(axes or data.axes).upper(), pixel_size=sizes, reopen=reopen)
-    arrays = tuple(data) if isinstance(data, Sequence) else (data,)
-    if not arrays or not all(hasattr(array, "shape") and hasattr(array, "dtype") for array in arrays):
-        raise InputError(f"Expected an array, not {type(data).__name__}. Open files with open_image(path).")
-    if any(np.prod(b.shape) >= np.prod(a.shape) for a, b in pairwise(arrays)):
-        raise InputError("A list of arrays is taken as a pyramid, whose levels must shrink. Pass one image at a time.")
-    return Image(arrays, (axes or default_axes(arrays[0].shape)).upper(), dict(pixel_size or {}))
-
-
-def default_axes(shape: Sequence[int]) -> str:
-    colour = len(shape) > 2 and shape[-1] in (1, 3, 4)
-    if not 2 <= len(shape) - colour <= 3:
-        raise InputError(f"Cannot tell what the axes of shape {tuple(shape)} are. Name them, as in axes='TCYX'.")
-    return "ZYX"[colour - len(shape) :] + "S" * colour
-
-
-def aligned(data: ArrayLike, image: Image, what: str, any_plane: bool = False) -> Image:
-    """Labels or a mask, with the axes of the image that they belong to. Axes of length 1 need not match."""
-    array = data.arrays[0] if isinstance(data, Image) else data
-    if not hasattr(array, "shape"):
-        raise InputError(f"The {what} must be an array, not {type(data).__name__}.")
-    shape, roles = tuple(array.shape), [role for role in image.roles if role in GRID]
-    path = data.path if isinstance(data, Image) else None
-    if isinstance(data, Image) and data.channels == 1 and data.grid() == image.grid() and shape != image.label_shape:
-        return data
-    axes = "".join(roles)
-    if shape != image.label_shape:
-        wanted = [(r, n) for r, n in zip(roles, image.label_shape, strict=True) if n > 1]
-        if any_plane and tuple(n for n in shape if n > 1) == image.grid()[-2:]:
-            wanted = list(zip("YX", image.grid()[-2:], strict=True))
-        if [n for n in shape if n > 1] != [n for _, n in wanted] or not {"Y", "X"} <= dict(wanted).keys():
-            raise InputError(
-                f"The shape of the {what}, {shape}, does not match the image's {image.label_shape} "
-                f"({image.label_axes}, without channels). Check that they belong together, or name the image's axes."
-            )
-        letters = (role for role, _ in wanted)
-        axes = "".join(next(letters) if n > 1 else "_" for n in shape)
-    reopen = partial(as_image, data, axes, {}) if isinstance(data, Image) and data.reopen else None
-    return Image((array,), axes, path=path, scene=getattr(data, "scene", 0), reopen=reopen)

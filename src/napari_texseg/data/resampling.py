@@ -22,21 +22,19 @@ class ResampledImage:
     level: int
     factor: tuple[float, ...]  # image pixels in a level pixel
     ratio: tuple[float, ...]  # level pixels in a working pixel
+    sharp: bool = False  # within planes, keep the finest texture, which area means would weaken
 
     @classmethod
-    def of(cls, image: Image, scale: Sequence[float]) -> Self:
+    def of(cls, image: Image, scale: Sequence[float], sharp: bool = False) -> Self:
         """`scale` is how many image pixels a working pixel spans along Z, Y and X."""
         wanted = (1.0, 1.0, *scale)
-        factors = [
-            tuple(level_factor(full, size) for full, size in zip(image.grid(), image.grid(level), strict=True))
-            for level in range(len(image.arrays))
-        ]
+        factors = [image.factors(level) for level in range(len(image.arrays))]
         fine_enough = [
             all(f <= max(w * (1 + _SAME), 1) for f, w in zip(factor, wanted, strict=True)) for factor in factors
         ]
         level = int(np.flatnonzero(fine_enough)[-1])
         ratio = (1.0 if abs(w / f - 1) < _SAME else w / f for w, f in zip(wanted, factors[level], strict=True))
-        return cls(image, level, factors[level], tuple(ratio))
+        return cls(image, level, factors[level], tuple(ratio), sharp)
 
     def halved(self, in_depth: bool) -> "ResampledImage":
         *_, z, y, x = self.scale
@@ -50,6 +48,11 @@ class ResampledImage:
     def shape(self) -> tuple[int, ...]:
         return tuple(ceil(n / r - 1e-6) for n, r in zip(self.image.grid(self.level), self.ratio, strict=True))
 
+    @property
+    def reach(self) -> int:
+        """How many of the level's pixels resampling reads beyond a working pixel."""
+        return 1 + FILL_HALO + self.sharp * filters.LOBES
+
     def around(self, box: Box, halo: Sequence[int] = (0, 0, 0), alignment: Sequence[int] = (1, 1, 1)) -> "Surroundings":
         """What an image box depends on. It starts on a cell's edge, so cells never shift."""
         working = tuple(
@@ -57,7 +60,7 @@ class ResampledImage:
             for s, k, n, h, a in zip(box, self.scale, self.shape, (0, 0, *halo), (1, 1, *alignment), strict=True)
         )
         source = tuple(
-            s if r == 1 else slice(max(floor(s.start * r) - 1 - FILL_HALO, 0), min(ceil(s.stop * r) + 1 + FILL_HALO, n))
+            s if r == 1 else slice(max(floor(s.start * r) - self.reach, 0), min(ceil(s.stop * r) + self.reach, n))
             for s, r, n in zip(working, self.ratio, self.image.grid(self.level), strict=True)
         )
         return Surroundings(self, working, source)
@@ -74,10 +77,12 @@ class Surroundings(NamedTuple):
         return self.view.image.read(self.source, self.view.level)
 
     def resampled(self, planes: np.ndarray) -> np.ndarray:
-        """From the level's pixels to the working ones: area means to shrink, interpolation to enlarge."""
+        """From the level's pixels to the working ones."""
+        in_plane = filters.sharp_taps if self.view.sharp else filters.sampling_taps
+        along = zip((filters.sampling_taps, in_plane, in_plane), self.working[2:], self.source[2:], strict=True)
         taps = [
-            None if r == 1 else filters.sampling_taps(_centres(w) * r - s.start, s.stop - s.start, max(r, 1))
-            for w, s, r in zip(self.working[2:], self.source[2:], self.view.ratio[2:], strict=True)
+            None if r == 1 else method(_centres(w) * r - s.start, s.stop - s.start, max(r, 1))
+            for (method, w, s), r in zip(along, self.view.ratio[2:], strict=True)
         ]
         return filters.resample(planes, taps)
 
@@ -95,10 +100,3 @@ class Surroundings(NamedTuple):
 
 def _centres(span: slice) -> np.ndarray:
     return np.arange(span.start, span.stop) + 0.5
-
-
-def level_factor(full: int, size: int) -> float:
-    """Writers round a level's size up or down, but its pixels are a whole number of the image's."""
-    whole = round(full / size)
-    power = 2 ** round(np.log2(full / size))
-    return next((float(f) for f in (power, whole) if f and abs(full / f - size) < 1), full / size)

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from ..data.boxes import sample_pixels, shape_of
-from ..data.image import ArrayLike, Box, Image, aligned
+from ..data.arrays import aligned
+from ..data.boxes import shape_of
+from ..data.image import ArrayLike, Box, Image
 from ..data.resampling import ResampledImage, Surroundings
 from ..errors import InputError, check_range
 from ..features.extractor import Extractor
-from ..features.intensity import IntensityRange
 from ..features.planes import EVERYWHERE, FeatureMaps, Focus, Planes, Triple
+from .guard import Gain, Guard
 
 
 class Output(NamedTuple):
@@ -47,16 +48,18 @@ class Job:
     view: ResampledImage
     outputs: tuple[Output, ...]
     mask: Image | None = None
-    gain: float | None = None
-    _trusted: set[bool] = field(default_factory=set)
+    gain: Gain = None
 
     @classmethod
-    def of(
-        cls, head: Head, image: Image, outputs: Sequence[Output], mask: ArrayLike = None, gain: float | None = None
-    ) -> Self:
-        check_range("gain", gain, 1e-30, 1e30)
+    def of(cls, head: Head, image: Image, outputs: Sequence[Output], mask: ArrayLike = None, gain: Gain = None) -> Self:
+        if gain != "auto":
+            check_range('gain, if not "auto",', gain, 1e-30, 1e30)
+        elif not head.extractor.exposure.frames:
+            raise InputError(
+                "This model keeps too little of its grey levels for auto. Train it again, or give a number."
+            )
         mask = None if mask is None else aligned(mask, image, "mask", any_plane=True)
-        return cls(head, head.geometry.view(image), tuple(outputs), mask, gain, set() if gain is None else {True})
+        return cls(head, head.geometry.view(image), tuple(outputs), mask, gain)
 
     @property
     def image(self) -> Image:
@@ -65,7 +68,11 @@ class Job:
     @cached_property
     def extractor(self) -> Extractor:
         own = self.head.extractor
-        return replace(own, intensity=own.intensity.rescaled(self.gain)) if self.gain else own
+        return own if self.gain in (None, "auto") else replace(own, intensity=own.intensity.rescaled(float(self.gain)))
+
+    @cached_property
+    def guard(self) -> Guard:
+        return Guard(self.head.extractor, self.view, self.gain)
 
     @cached_property
     def halo(self) -> Triple:
@@ -82,29 +89,12 @@ class Job:
     def around(self, box: Box) -> Surroundings:
         return self.view.around(box, self.halo, self.head.geometry.alignment)
 
-    def check_intensity(self) -> None:
-        """Refuse an image on plainly another intensity scale. This reads a few small blocks, once."""
-        if self._trusted:
-            return
-        known, seen = self.extractor.intensity.levels, IntensityRange.of(sample_pixels(self.image))
-        if not known.admit(seen):
-            raise InputError(
-                f"The model was trained on {known.dtype} values from {known.low:.4g} to {known.high:.4g}, but this "
-                f"{seen.dtype} image runs from {seen.low:.4g} to {seen.high:.4g}: another intensity scale. Train on an "
-                f"image like it, or give the factor between the scales as gain (--gain); it looks like "
-                f"{seen.top / (known.top or 1):.3g}. A gain of 1 takes the values as they are."
-            )
-        self._trusted.add(True)
-
     def __call__(self, box: Box, pixels: np.ndarray | None = None) -> list[np.ndarray]:
         """Each output for a box. `pixels` are those of `around(box)`, if the caller has them."""
         size, around, outside = shape_of(box), self.around(box), self._outside(box)
         if outside is not None and outside.all():
             return [np.full(self.shape(output, size), output.blank, output.dtype) for output in self.outputs]
-        pixels = around.read() if pixels is None else pixels
-        # One tile proves nothing, since it may be blank; but only an odd one is worth reading more for.
-        if not self._trusted and not self.extractor.intensity.levels.admit(IntensityRange.of([pixels])):
-            self.check_intensity()
+        pixels = self.guard(box, around, around.read() if pixels is None else pixels)
         maps, missing = self.extractor.extract(around, pixels)
         centres = around.centres(box)
         # Without 3-D moments, all the box's frames lie along Z.

@@ -24,7 +24,7 @@ def result(job: Job, tile: int | None = None) -> ArrayLike:
 
 
 def computed(job: Job, tile: int | None = None) -> list[np.ndarray]:
-    job.check_intensity()
+    job.guard.check()
     grid, shape = job.image.grid(), tile_shape(job, tile)
     while tile is None and len(tiles(grid, shape)) < workers() and shape[3] > 4 * job.halo[1] and prod(grid) > 2**18:
         shape = (*shape[:3], shape[3] // 2, shape[4])
@@ -44,7 +44,7 @@ def lazy(job: Job, tile: int | None = None) -> "da.Array":
 
     view, image, (output,) = job.view, job.image, job.outputs
     reach = [h and h + a for h, a in zip((0, 0, *job.halo), (1, 1, *job.head.geometry.alignment), strict=True)]
-    depths = [r and ceil(r * ratio) + 8 for r, ratio in zip(reach, view.ratio, strict=True)]
+    depths = [r and ceil(r * ratio) + view.reach + 3 for r, ratio in zip(reach, view.ratio, strict=True)]
     edges = [_edges(*axis) for axis in zip(image.grid(), tile_shape(job, tile), depths, view.factor, strict=True)]
     source_edges = [
         [*(int(e / factor) for e in own[:-1]), size]

@@ -19,7 +19,7 @@ from .windows import WindowFeatures
 
 MAX_WINDOWS = 256
 _SCAN_EDGE = 4096
-_MOST_PIXELS = 5000
+_MOST_PIXELS, _MOST_FRINGES = 5000, 6
 _PARTS = 16  # along each edge of a window; paint is bounded by whole parts, so that a dab seldom moves the bounds
 
 
@@ -117,14 +117,32 @@ def class_ids(windows: Sequence[PaintedWindow]) -> list[int]:
     if len(ids) == 1:
         raise InputError(
             f"Only one class is painted (label {ids[0]}). Paint a second one, such as the background; "
-            "0 means not painted."
+            '0 means not painted. In a full mask, make 0 a class with --unpainted none or unpainted="none".'
         )
     if len(ids) > MAX_CLASSES:
         raise InputError(
             f"The labels hold {len(ids)} classes, past the limit of {MAX_CLASSES}. "
             "Give all objects of one kind the same label."
         )
+    if len(ids) > _MOST_FRINGES and len(fringes := _fringes(windows, ids)) > max(_MOST_FRINGES, len(ids) // 2):
+        raise InputError(
+            f"The labels hold {len(ids)} values, and {len(fringes)} of them only line the edges of others, as from a "
+            "soft brush, resizing or JPEG. Paint with a hard brush, and save as PNG or TIFF at the image's size."
+        )
     return ids
+
+
+def _fringes(windows: Sequence[PaintedWindow], ids: Sequence[int]) -> list[int]:
+    """The ids nearly all of whose pixels touch another id."""
+    touching, totals = np.zeros((2, len(ids) + 1))
+    for number in steady_sample(windows, 8):
+        block = np.searchsorted([0, *ids], checked_ids(windows[number].labels.read(windows[number].painted)))
+        padded = np.pad(block, [(0, 0)] * (block.ndim - 2) + [(1, 1)] * 2)
+        around = (padded[..., 2:, 1:-1], padded[..., :-2, 1:-1], padded[..., 1:-1, 2:], padded[..., 1:-1, :-2])
+        touches = np.any([(other != block) & (other != 0) for other in around], axis=0)
+        touching += np.bincount(block[touches], minlength=len(totals))
+        totals += np.bincount(block.ravel(), minlength=len(totals))
+    return [i for i, part, total in zip(ids, touching[1:], totals[1:], strict=True) if part > 0.9 * total]
 
 
 def steady_sample(windows: Sequence[PaintedWindow], count: int) -> list[int]:

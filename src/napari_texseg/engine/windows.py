@@ -71,7 +71,7 @@ def window_features(
         h + m * s for h, m, s in zip(extractor.margin(stacked(extractor.probe.groups, step)), margin, step, strict=True)
     ]
     around = view.around(box, halo, extractor.alignment)
-    (groups, narrow), missing = extractor.extract(around, around.read())
+    (groups, narrow), missing = extractor.extract(around, extractor.read(around))
     planes = stacked(groups, step)
     kept, origin, core, centres = [], [], [], [np.zeros(1), np.zeros(1)]
     for axis, (span, working) in enumerate(zip(box[2:], around.working[2:], strict=True)):

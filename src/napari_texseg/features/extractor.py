@@ -1,7 +1,7 @@
 """The first half of every model: from an image's pixels to feature planes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
 from typing import Self
@@ -13,12 +13,14 @@ from ..data.missing import FILL_HALO
 from ..data.resampling import ResampledImage, Surroundings
 from ..errors import InputError, check_range
 from ..kernels.arithmetic import f32
-from . import Features
+from . import Features, channels
+from .exposure import Exposure
 from .intensity import Intensity
 from .planes import Feature, FeatureMaps, Planes, Triple
 
 MAX_DOWNSAMPLE = 256.0
-_MAX_ENLARGEMENT = 4.5
+SLIGHTLY_COARSER, MAX_ENLARGEMENT = 1.25, 4.5
+_SAME_SIZE = 0.02
 _MAX_DEFAULT_ASPECT, _MIN_DEFAULT_DEPTH = 2.0, 8
 
 
@@ -29,6 +31,7 @@ class Extractor:
     aspect: the Z spacing in working pixels for 3-D moments; None works plane by plane.
     downsample: image pixels in a working pixel, for images with no calibration.
     spacing: the working grid's pixel size in µm along Z, Y and X, where it is known.
+    coarsest: how many times as large an image's pixels may be.
     """
 
     features: Features
@@ -36,21 +39,32 @@ class Extractor:
     aspect: float | None = None
     downsample: float = 1.0
     spacing: tuple[float | None, float | None, float | None] = (None, None, None)
+    # These change no feature, so caches of features ignore them.
+    coarsest: float = field(default=MAX_ENLARGEMENT, compare=False)
+    exposure: Exposure = field(default=Exposure(), compare=False)
 
     def __post_init__(self) -> None:
         check_range("downsample", self.downsample, 1.0, MAX_DOWNSAMPLE)
         check_range("The ratio of Z spacing to pixel size", self.aspect, 1.0, 1e6)
         check_range("The number of channels", self.channels, 1, MAX_CHANNELS)
+        check_range("The coarsest pixels", self.coarsest, 1.0, MAX_ENLARGEMENT)
         for size in self.spacing:
             check_range("The pixel size", size, 1e-12, 1e12)
         self.features.check_size(self.channels, self.aspect or inf)
 
     @classmethod
     def fit(
-        cls, features: Features, image: Image, blocks: Sequence[np.ndarray], downsample: float, volumetric: bool | None
+        cls,
+        features: Features,
+        image: Image,
+        blocks: Sequence[np.ndarray],
+        downsample: float,
+        volumetric: bool | None,
+        painted: np.ndarray | None = None,
     ) -> Self:
         """Learn the grey levels from blocks of an image, and the geometry from its calibration."""
-        intensity = Intensity.fit(blocks, _channel_names(image), image.colour, features.intensity_rule(image.dtype))
+        names, rule = channels.channel_names(image), features.intensity_rule(image.dtype)
+        intensity = Intensity.fit(blocks, names, image.colour, rule, painted)
         (z, y, x), downsample = image.spacing, float(downsample)
         y, x = (size and size * downsample for size in (y, x))
         if not is_volumetric(image, downsample, volumetric):
@@ -85,27 +99,35 @@ class Extractor:
         return (depth if self.aspect else 0, height + FILL_HALO, width + FILL_HALO)
 
     def view(self, image: Image) -> ResampledImage:
-        if image.channels != self.channels:
-            raise InputError(
-                f"The model takes {self.channels} channel(s), but this image has {image.channels} "
-                f"(axes {image.axes}, shape {image.shape}). Name its axes, or train on an image like it."
-            )
+        """The image at the working resolution, if it has the channels and the detail that the model needs."""
+        channels.matched(self.intensity.names, image)
         if self.aspect and image.grid()[2] == 1:
             raise InputError("The model uses 3-D moments, but this image has one plane. Train one plane by plane.")
         defaults = (self.downsample if self.aspect == 1 else 1.0, self.downsample, self.downsample)
-        scale = [
+        depth, *plane = (
             own / its if own and its else d for own, its, d in zip(self.spacing, image.spacing, defaults, strict=True)
-        ]
-        if not 1 / _MAX_ENLARGEMENT <= min(scale) <= max(scale) <= 2 * MAX_DOWNSAMPLE:
+        )
+        if min(plane) * self.coarsest < 0.99 or depth * MAX_ENLARGEMENT < 1 or max(depth, *plane) > 2 * MAX_DOWNSAMPLE:
+            coarser = f", with downsample={self.downsample / min(plane):.3g}" if min(plane) < 1 else ""
             raise InputError(
-                f"The model works at a pixel size of {self.spacing[2]} µm, too far from this image's "
-                f"{dict(image.pixel_size)} to show the same textures. "
-                "Train on an image like it, or correct its pixel size."
+                f"The model works at a pixel size of {self.spacing[2] or 1:.4g} µm, and loses its textures in pixels "
+                f"more than {self.coarsest:.3g} times as large; this image's {dict(image.pixel_size)} is too far off. "
+                f"Correct its pixel size, train on an image like it, or train again{coarser}."
             )
-        return ResampledImage.of(image, scale)
+        plane = [self._snapped(scale) for scale in plane]
+        return ResampledImage.of(image, (depth, *plane), sharp=plane != [self.downsample] * 2)
+
+    def _snapped(self, scale: float) -> float:
+        """Slightly larger pixels do best as they are: enlarging them cannot bring back the finest texture."""
+        if abs(scale / self.downsample - 1) < _SAME_SIZE:
+            return self.downsample
+        return 1.0 if 0.99 / SLIGHTLY_COARSER <= scale < 1 else scale
+
+    def read(self, around: Surroundings) -> np.ndarray:
+        return channels.picked(self.intensity.names, around.view.image, around.read())
 
     def extract(self, around: Surroundings, pixels: np.ndarray) -> tuple[FeatureMaps, np.ndarray | None]:
-        """The features of the pixels that were read for some surroundings, and which of them are missing, if any."""
+        """The features of what `read` gave for some surroundings, and which of those pixels are missing, if any."""
         values, missing = self.intensity(pixels.reshape(len(pixels), -1, *pixels.shape[-2:]))
         maps = self.features.extract(self._planes(around.resampled(values)))
         return maps, None if missing is None else missing.reshape(pixels.shape[1:])
@@ -122,11 +144,3 @@ def is_volumetric(image: Image, downsample: float, wish: bool | None) -> bool:
     if wish is None:
         return bool(z and x and z <= _MAX_DEFAULT_ASPECT * x * downsample and depth >= _MIN_DEFAULT_DEPTH)
     return wish
-
-
-def _channel_names(image: Image) -> Sequence[str]:
-    if image.channels == 1:
-        return [""]
-    if len(set(image.channel_names)) == image.channels:
-        return image.channel_names
-    return ("red", "green", "blue") if image.colour else [f"channel {index}" for index in range(image.channels)]

@@ -8,11 +8,13 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from ..data.missing import filled
+from ..data.padding import padding_of, thinned
 from ..errors import InputError
 from ..kernels.arithmetic import f32, mix
 from ..kernels.buffers import empty
 from .planes import Feature
 
+_MARGIN, _FENCE = 0.5, 3.0  # in ranges: how far beyond the usual values pixels count, and beyond the painted ones
 _LIMIT = 1e9  # keeps squares of outlandish values finite
 # Weights that are powers of two leave the opponent channels of a grey picture exactly 0.
 _OPPONENTS = np.array([[1 / 3, 0.5, 0.25], [1 / 3, 0, -0.5], [1 / 3, -0.5, 0.25]])
@@ -28,10 +30,9 @@ class IntensityRange:
     dimmest: float  # the top of the darkest patch
 
     @classmethod
-    def of(cls, blocks: Sequence[np.ndarray]) -> Self:
-        thinned = [_thinned(block, 3000) for block in blocks]
-        tops = np.concatenate([_patch_tops(block).ravel() for block in thinned])
-        values = np.concatenate([block.ravel() for block in thinned])
+    def of(cls, blocks: Sequence[np.ndarray], values: np.ndarray | None = None) -> Self:
+        tops = np.concatenate([_patch_tops(thinned(block, 3000)).ravel() for block in blocks])
+        values = _sample(blocks, 3000) if values is None else values
         return cls(blocks[0].dtype.name, *_range(values), float(min(tops[np.isfinite(tops)], default=0)))
 
     @property
@@ -71,6 +72,7 @@ class IntensityRule(NamedTuple):
 class Intensity:
     """(pixels - offset) * gain for each channel, and then a mixing of the channels.
 
+    limits: for each channel, the values beyond which pixels are outliers and are clipped.
     mixing: "colour" gives luminance and two opponent channels; "mean" puts the channels' mean before them.
     """
 
@@ -79,43 +81,64 @@ class Intensity:
     mixing: Literal["none", "colour", "mean"]
     names: tuple[str, ...]
     levels: IntensityRange
+    limits: tuple[tuple[float, float], ...] = ()
 
     def __post_init__(self) -> None:
-        if not len(self.offset) == len(self.gain) == len(self.names) > 0 or (
-            self.mixing == "colour" and len(self.gain) != 3
-        ):
+        counts = {len(self.offset), len(self.gain), len(self.names), len(self.limits or self.gain)}
+        if len(counts) > 1 or not self.gain or (self.mixing == "colour" and len(self.gain) != 3):
             raise InputError("The intensity settings do not fit the number of channels.")
 
     @classmethod
-    def fit(cls, blocks: Sequence[np.ndarray], names: Sequence[str], colour: bool, rule: IntensityRule) -> Self:
+    def fit(
+        cls,
+        blocks: Sequence[np.ndarray],
+        names: Sequence[str],
+        colour: bool,
+        rule: IntensityRule,
+        painted: np.ndarray | None = None,
+    ) -> Self:
+        """`painted` is each channel's lowest and highest painted value. It tells outliers from rare objects."""
         stretch, centre, mixed = rule
-        pixels = np.concatenate([_thinned(block, 20_000).reshape(len(block), -1) for block in blocks], axis=1)
-        pixels = pixels[:, np.isfinite(pixels).all(axis=0)]
+        pixels = _sample(blocks, 20_000)
         if not pixels.size:
             raise InputError("The image holds only NaN or infinite values there.")
-        groups = [pixels] * len(pixels) if colour else list(pixels)
-        ranges = [_range(group) for group in groups]
+        groups = [pixels] if colour else list(pixels)
+        if painted is not None:
+            painted = np.array([[painted.min(), painted.max()]]) if colour else painted
+            groups = list(map(_near, groups, painted))
+        ranges, copies = [_range(group) for group in groups], len(pixels) // len(groups)
         gain = tuple(255 / (high - low) if stretch and high > low else 1.0 for low, high in ranges)
         offset = tuple(float(np.clip(g, *r).mean()) if centre else 0.0 for g, r in zip(groups, ranges, strict=True))
+        limits = () if painted is None else tuple(map(_limits, ranges, painted))
         mixing: Literal["none", "colour", "mean"] = "none" if len(pixels) == 1 or not mixed else "mean"
-        return cls(offset, gain, "colour" if colour and mixed else mixing, tuple(names), IntensityRange.of(blocks))
+        levels = IntensityRange.of(blocks, np.concatenate([group.ravel()[:: len(groups)] for group in groups]))
+        mixing = "colour" if colour and mixed else mixing
+        return cls(offset * copies, gain * copies, mixing, tuple(names), levels, limits * copies)
 
     def rescaled(self, factor: float) -> Self:
         """For an image whose values are `factor` times those of the training image."""
-        return replace(self, offset=tuple(o * factor for o in self.offset), gain=tuple(g / factor for g in self.gain))
+        offset, gain = tuple(o * factor for o in self.offset), tuple(g / factor for g in self.gain)
+        return replace(self, offset=offset, gain=gain, limits=tuple((a * factor, b * factor) for a, b in self.limits))
 
     @property
     def channels(self) -> tuple[Feature, ...]:
-        names = {"none": self.names, "colour": ("luminance", "red-blue", "magenta-green"), "mean": ("all", *self.names)}
+        own = self.names if len(self.names) > 1 else ("",)
+        names = {"none": own, "colour": ("luminance", "red-blue", "magenta-green"), "mean": ("all", *self.names)}
         return tuple(Feature(name, index) for index, name in enumerate(names[self.mixing]))
 
     @cached_property
     def black(self) -> np.ndarray:
         """What each plane holds where there is no light: at 0, or at the lowest value if that is negative."""
-        return self(np.full((len(self.gain), 1, 1, 1), min(self.levels.low, 0.0)))[0].ravel().astype(float)
+        darkness = np.full((len(self.gain), 1, 1, 1), min(self.levels.low, 0.0))
+        return replace(self, limits=())(darkness)[0].ravel().astype(float)
+
+    @cached_property
+    def _zero_is_no_data(self) -> bool:
+        """Far below anything that the detector recorded, 0 is padding or a dead pixel."""
+        return any(low > (high - low) / 4 for low, high in self.limits)
 
     def __call__(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        """(C, Z, Y, X) pixels -> float32 planes, and where the pixels are not finite, if anywhere."""
+        """(C, Z, Y, X) pixels -> float32 planes, and where there are no data, if anywhere."""
         exact = f32 if np.can_cast(block.dtype, f32) else np.float64
         planes, missing = empty(block.shape), None
         with np.errstate(over="ignore", invalid="ignore"):
@@ -124,7 +147,12 @@ class Intensity:
                 np.multiply(shifted, exact(gain), out=plane, casting="same_kind")
         if block.dtype.kind == "f" and not -_LIMIT <= planes.min() <= planes.max() <= _LIMIT:
             missing = ~np.isfinite(block).all(axis=0)
-            planes = filled(np.clip(planes, -_LIMIT, _LIMIT), missing)
+            np.clip(planes, -_LIMIT, _LIMIT, out=planes)
+        if self._zero_is_no_data and not (lit := block.any(axis=0)).all():
+            missing = ~lit if missing is None else missing | ~lit
+        for plane, limits, offset, gain in zip(planes, self.limits, self.offset, self.gain, strict=False):
+            np.clip(plane, *(f32((limit - offset) * gain) for limit in limits), out=plane)
+        planes = planes if missing is None else filled(planes, missing)
         if self.mixing == "colour":
             mix(_OPPONENTS, [planes], out=planes)
         elif self.mixing == "mean":
@@ -132,9 +160,32 @@ class Intensity:
         return planes, missing
 
 
-def _thinned(block: np.ndarray, count: int) -> np.ndarray:
-    step = int(np.sqrt(block[0].size / count)) | 1
-    return block[..., ::step, ::step].astype(float)
+def _sample(blocks: Sequence[np.ndarray], count: int) -> np.ndarray:
+    """Channels x finite pixels, less any padding that lies far from the rest."""
+    parts = [thinned(block, count) for block in blocks]
+    pixels = np.hstack([part.reshape(len(part), -1) for part in parts])
+    padding, kept = np.concatenate([padding_of(part)[0].ravel() for part in parts]), np.isfinite(pixels).all(axis=0)
+    if padding.any():
+        low, high = _range(pixels[:, ~padding])
+        if high > low:
+            kept &= ~padding | (abs(pixels[0] - (low + high) / 2) < 1.5 * (high - low))
+    return pixels[:, kept]
+
+
+def _near(values: np.ndarray, painted: np.ndarray) -> np.ndarray:
+    """Less those far beyond the paint. The fence moves in large steps, since features are cached by the result."""
+    low, high = painted
+    step = 2 ** np.ceil(np.log2(high - low)) if high > low else np.inf
+    if step == np.inf:
+        return values
+    inside = (values >= (low // step - _FENCE) * step) & (values <= (high // step + 1 + _FENCE) * step)
+    return values[inside] if inside.any() else values
+
+
+def _limits(usual: tuple[float, float], painted: np.ndarray) -> tuple[float, float]:
+    (low, high), margin = usual, _MARGIN * ((usual[1] - usual[0]) or float(np.ptp(painted)) or 1.0)
+    below, above = 2 ** np.ceil(np.log2(np.maximum([low - painted[0], painted[1] - high], 0) / margin + 0.5).clip(0))
+    return float(low - below * margin), float(high + above * margin)
 
 
 def _patch_tops(block: np.ndarray) -> np.ndarray:

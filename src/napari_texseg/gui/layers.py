@@ -7,10 +7,11 @@ import numpy as np
 from napari.layers import Image as ImageLayer
 from napari.layers import Layer
 
-from ..data.image import Image, as_image
+from ..data.arrays import as_image
+from ..data.image import Image
+from ..data.lazy import LazyArray
 from ..errors import InputError
 from ..io.metadata import micrometres
-from ..io.readers.lazy import LazyArray
 
 KEY = "texseg"  # in the metadata of a layer that we computed
 PATH = "texseg path"  # of a file that we opened ourselves, where napari notes no source

@@ -13,11 +13,11 @@ from cachetools import LRUCache
 
 from ..data.boxes import common, pyramid_shapes, relative, shape_of, tiles_touching
 from ..data.image import GRID
+from ..data.lazy import LazyArray
 from ..engine.job import Job, Output
 from ..engine.parallel import parallel
 from ..errors import InputError
 from ..features.planes import Planes
-from ..io.readers.lazy import LazyArray
 
 Index = tuple[slice, ...]  # along a layer's axes, without colour
 Corner = tuple[int, ...]

@@ -12,6 +12,7 @@ from .compiler import kernel
 from .vectors import WIDTH, add_scaled, load, store, zeros
 
 IDENTITY = np.ones(1)
+LOBES = 6  # of the windowed sinc, on each side
 
 
 class Taps(NamedTuple):
@@ -46,6 +47,19 @@ def sampling_taps(centres: np.ndarray, size: int, width: float = 1.0) -> Taps:
     sources = np.floor(start) + np.arange(int(np.ceil(width)) + 1)
     overlap = np.clip(np.minimum(sources + 1, start + width) - np.maximum(sources, start), 0, None)
     return Taps(np.clip(sources, 0, size - 1).astype(np.uint32), (overlap / width).astype(f32))
+
+
+def sharp_taps(centres: np.ndarray, size: int, width: float) -> Taps:
+    """What pixels `width` times as wide would have recorded: Lanczos's interpolation, averaged over the extra width."""
+    extra = np.sqrt(width**2 - 1)
+    count = int(np.ceil(2 * extra)) + 1
+    sources = np.floor(centres - extra / 2)[:, None] + np.arange(-LOBES, LOBES + int(np.ceil(extra)) + 1)
+    weights = np.zeros(sources.shape)
+    for shift in extra * ((np.arange(count) + 0.5) / count - 0.5):
+        distance = sources + 0.5 - centres[:, None] - shift
+        weights += np.sinc(distance) * np.sinc(np.clip(distance / LOBES, -1, 1))
+    weights /= weights.sum(axis=1, keepdims=True)
+    return Taps(reflect(sources, size).astype(np.uint32), weights.astype(f32))
 
 
 def correlate(values: np.ndarray, kernels: Sequence[np.ndarray], factors: Sequence[int] = (1, 1, 1)) -> np.ndarray:

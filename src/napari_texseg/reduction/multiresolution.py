@@ -6,7 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..data.image import ArrayLike, Image, aligned
+from ..data.arrays import aligned
+from ..data.image import ArrayLike, Image
 from ..engine.paint import PaintedWindow, capped, class_ids, painted_windows
 from ..engine.parallel import parallel
 from ..engine.windows import WindowFeatures, spread_windows, window_features, window_shape

@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from ..components import Components
+from ..data.arrays import as_image
 from ..data.classes import merged_classes, renamed
-from ..data.image import ArrayLike, Image, as_image
+from ..data.colour_coding import for_training
+from ..data.image import ArrayLike, Image
 from ..errors import InputError
 from ..model import Model
 from ..settings import Settings, as_settings
@@ -52,6 +54,7 @@ def train(
     images, strokes = (image, labels) if many else ([image], [labels])
     if not isinstance(images, list | tuple) or len(images) != len(strokes) or not images:
         raise InputError("Give one image and its labels, or two lists of the same length.")
+    strokes = for_training(strokes)
     known = merged_classes(c for one in strokes if isinstance(one, Image) for c in one.classes)
-    classes = renamed(known, class_names or {})
+    classes = renamed(known, class_names)
     return Training([as_image(one, axes) for one in images], strokes, as_settings(settings), classes, features).run()

@@ -9,8 +9,9 @@ from ..classify.partition import partition, proposed_count
 from ..classify.refinement import Refinement
 from ..classify.stages import FeatureStage
 from ..components import Components
+from ..data.arrays import as_image
 from ..data.classes import MAX_CLASSES, named_classes
-from ..data.image import ArrayLike, as_image
+from ..data.image import ArrayLike
 from ..engine.parallel import parallel
 from ..engine.windows import WindowFeatures, spread_windows, window_features
 from ..errors import InputError, check_range

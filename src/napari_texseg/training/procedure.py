@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from functools import cached_property
 
 import numpy as np
 
 from ..classify.report import Report
 from ..classify.stages import Stages
+from ..data.arrays import aligned
 from ..data.classes import TextureClass, named_classes
-from ..data.image import ArrayLike, Image, aligned
+from ..data.image import ArrayLike, Image
 from ..engine import paint
 from ..engine.paint import PaintedWindow
 from ..engine.windows import window_shape
-from ..errors import InputError
 from ..features import CombinedFeatures
-from ..features.extractor import Extractor, is_volumetric
-from ..features.intensity import IntensityRange
+from ..features.extractor import MAX_ENLARGEMENT, Extractor, is_volumetric
 from ..kernels.blas import single_threaded_blas
 from ..model import Model
 from ..reduction.linear import Projection
@@ -24,14 +23,15 @@ from ..reduction.multiresolution import reduce_windows
 from ..settings import Settings
 from ..stack import Bands, FeatureStack
 from .cache import FeatureCache
+from .coarseness import coarsest_pixels
 from .cues import Cues
+from .reference import exposure_of, fitted_extractor, reference_image
 from .single import SingleLearner
 from .staged import StagedLearner
 from .training_set import TrainingSet
 from .validation import held_out_confusion, importance
 
 _DRAFT_WINDOWS = 12  # this many with the newest paint, and as many others
-_INTENSITY_WINDOWS = 12  # how many painted windows set the grey levels
 _VOLUME_LEVELS = 2  # a deeper pyramid needs a halo that dwarfs a 3-D tile
 _SINGLE_SMOOTHING = 4.0  # pixels
 
@@ -57,7 +57,8 @@ class Training:
 
     def _model(self, draft: bool, earlier: Model | None = None) -> Model:
         with single_threaded_blas():
-            training_set = self._training_set(draft, earlier)
+            windows = self._windows()
+            training_set = self._training_set(windows, draft, earlier)
             extractor, painted, settings = training_set.extractor, training_set.painted.wide, self.settings
             cues = Cues.of(
                 painted, training_set.unpainted.wide, extractor.outputs, extractor.intensity.black, settings.oriented
@@ -77,18 +78,21 @@ class Training:
                 report = Report(confusion, shares, jittered=settings.adapt and cues.brightness < 0.5)
         known = {c.id: c for c in self.classes}
         classes = tuple(known.get(c.id, c) for c in named_classes(training_set.ids))
-        return Model(extractor, stages, refinement, classes, report)
+        reliance = cues.brightness if settings.adapt else 0.0
+        extractor = replace(extractor, exposure=exposure_of(extractor, windows, reliance, self.cache.samples))
+        model = Model(extractor, stages, refinement, classes, report)
+        if draft or not extractor.spacing[2]:
+            return model
+        return replace(model, extractor=replace(extractor, coarsest=coarsest_pixels(model, windows)))
 
-    def _training_set(self, draft: bool, earlier: Model | None) -> TrainingSet:
-        geometry = (self._stack() if self.source is None else self.source).geometry
-        windows = self._windows(geometry)
-        ids = paint.class_ids(windows)
+    def _training_set(self, windows: Sequence[PaintedWindow], draft: bool, earlier: Model | None) -> TrainingSet:
+        geometry, ids = self._geometry, paint.class_ids(windows)
         if self.source is not None:
             extractor = self.source.extractor
         elif earlier:
-            extractor = replace(earlier.extractor, features=geometry.features)
+            extractor = replace(earlier.extractor, features=geometry.features, coarsest=MAX_ENLARGEMENT)
         else:
-            extractor = self._extractor(geometry, windows)
+            extractor = fitted_extractor(geometry, reference_image(self.images), windows, geometry.aspect is not None)
         ages = {window.corner: self.cache.first_seen((window.corner, window.digest)) for window in windows}
         if draft and len(windows) > 2 * _DRAFT_WINDOWS:
             spread = (window.corner for window in paint.capped(windows, ids, _DRAFT_WINDOWS))
@@ -98,28 +102,23 @@ class Training:
         training_set.check()
         return training_set
 
-    def _stack(self) -> FeatureStack:
-        settings, image = self.settings, self.images[0]
+    @cached_property
+    def _geometry(self) -> Extractor:
+        if self.source is not None:
+            return self.source.geometry
+        settings, image = self.settings, reference_image(self.images)
         volume = is_volumetric(image, settings.downsample, settings.volumetric)
         features = settings.moments or settings.pyramid(
             CombinedFeatures(_VOLUME_LEVELS) if volume else CombinedFeatures()
         )
-        return FeatureStack(image, features, settings.downsample, settings.volumetric)
+        return FeatureStack(image, features, settings.downsample, settings.volumetric).geometry
 
-    def _windows(self, geometry: Extractor) -> list[PaintedWindow]:
-        windows = []
+    def _windows(self) -> list[PaintedWindow]:
+        windows, geometry = [], self._geometry
         for index, (image, labels) in enumerate(zip(self.images, self.labels, strict=True)):
             view, strokes = geometry.view(image), aligned(labels, image, "labels")
             windows += paint.painted_windows(index, view, strokes, window_shape(geometry, view))
         return windows
-
-    def _extractor(self, geometry: Extractor, windows: Sequence[PaintedWindow]) -> Extractor:
-        chosen = [windows[n] for n in paint.steady_sample(windows, _INTENSITY_WINDOWS)]
-        blocks = [window.view.around(window.box).read() for window in chosen]
-        _check_same_scale(chosen, blocks)
-        return Extractor.fit(
-            geometry.features, self.images[0], blocks, self.settings.downsample, self.settings.volumetric
-        )
 
     def _given(self, training_set: TrainingSet) -> Projection | None:
         """The reduction that does not come from the strokes, if there is one."""
@@ -140,17 +139,3 @@ def _without_unused_directions(extractor: Extractor, stages: Stages) -> tuple[Ex
     projection = replace(first.projection, mean=first.projection.mean[kept], matrix=first.projection.matrix[kept])
     features = replace(extractor.features, oriented=False)
     return replace(extractor, features=features), (replace(first, projection=projection), *later), kept
-
-
-def _check_same_scale(windows: Sequence[PaintedWindow], blocks: Sequence[np.ndarray]) -> None:
-    """Images of one type may differ as they like: that can be what sets their classes apart."""
-    types = {window.view.image.dtype for window in windows}
-    levels = [
-        IntensityRange.of([block for block in blocks if block.dtype.newbyteorder("=") == dtype]) for dtype in types
-    ]
-    for first, second in combinations(levels, 2):
-        if not first.admit(second):
-            raise InputError(
-                f"The training images have different intensity scales: {first.dtype} up to {first.high:.4g} and "
-                f"{second.dtype} up to {second.high:.4g}. Convert them to one scale."
-            )

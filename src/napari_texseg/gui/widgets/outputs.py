@@ -9,7 +9,7 @@ from napari.layers import Image as ImageLayer
 from qtpy.QtWidgets import QStyledItemDelegate
 
 from ...analysis.areas import Measurement
-from ...io.batch import Batch
+from ...io.batch import Batch, Outcome
 from ...model import Model
 from .panel import Panel, row
 
@@ -66,7 +66,8 @@ class Outputs:
         )
 
     def export_folder(self, images: Path, results: Path) -> None:
-        def report(failures: list[Exception]) -> None:
+        def report(outcome: Outcome) -> None:
+            failures = outcome.failures
             self._panel.say(
                 f"⚠ {len(failures)} file(s) failed. {failures[0]}"
                 if failures

@@ -4,8 +4,13 @@ from .archive import Content
 
 
 def model_1_to_2(model: Content) -> Content:
-    """The projection and the network become the only stage. Version 1 did not store the features' names."""
+    """The projection and the network become the only stage. Version 1 stored no feature names, limits or exposure."""
     stage = {"kind": "features", "projection": model.pop("projection"), "network": model.pop("network")}
+    model["extractor"]["intensity"]["limits"] = []
+    model["extractor"] |= {
+        "coarsest": 4.5,
+        "exposure": {"frames": [], "regions": [], "landmarks": [], "tolerance": 1.7},
+    }
     return model | {"stages": [stage], "feature_names": None}
 
 

@@ -12,6 +12,7 @@ from ...classify.report import Report
 from ...classify.stages import ContextStage, CorrectionStage, FeatureStage, OutlineStage
 from ...errors import InputError
 from ...features import CombinedFeatures, PyramidFeatures
+from ...features.exposure import Exposure, Landmark
 from ...features.extractor import Extractor
 from ...features.intensity import Intensity, IntensityRange
 from ...model import Model
@@ -56,9 +57,22 @@ class IntensityRecord(Record):
     mixing: Literal["none", "colour", "mean"]
     names: tuple[str, ...]
     levels: IntensityRangeRecord
+    limits: tuple[tuple[float, float], ...]
 
     def build(self) -> Intensity:
-        return Intensity(self.offset, self.gain, self.mixing, self.names, IntensityRange(**vars(self.levels)))
+        return Intensity(
+            self.offset, self.gain, self.mixing, self.names, IntensityRange(**vars(self.levels)), self.limits
+        )
+
+
+class ExposureRecord(Record):
+    frames: tuple[tuple[float, ...], ...]
+    regions: tuple[tuple[float, float], ...]
+    landmarks: tuple[tuple[tuple[int, ...], tuple[tuple[int, int], ...], str], ...]
+    tolerance: float
+
+    def build(self) -> Exposure:
+        return Exposure(self.frames, self.regions, tuple(map(Landmark._make, self.landmarks)), self.tolerance)
 
 
 class ExtractorRecord(Record):
@@ -67,9 +81,19 @@ class ExtractorRecord(Record):
     aspect: float | None
     downsample: float
     spacing: tuple[float | None, float | None, float | None]
+    coarsest: float
+    exposure: ExposureRecord
 
     def build(self) -> Extractor:
-        return Extractor(self.features.build(), self.intensity.build(), self.aspect, self.downsample, self.spacing)
+        return Extractor(
+            self.features.build(),
+            self.intensity.build(),
+            self.aspect,
+            self.downsample,
+            self.spacing,
+            self.coarsest,
+            self.exposure.build(),
+        )
 
 
 class ProjectionRecord(Record):

@@ -8,32 +8,65 @@ from typing import Any
 import numpy as np
 import zarr
 
-from ...data.image import Image, default_axes
+from ...data.arrays import default_axes
+from ...data.classes import MAX_CLASSES, TextureClass, named_classes
+from ...data.image import Image
 from ...errors import InputError
 from .. import metadata
+from .data_set import DataSet
 
 
-def read(path: Path, scene: int) -> Image:
+def read(path: Path) -> DataSet:
     node = zarr.open(path, mode="r")
     members = [node] if isinstance(node, zarr.Array) or "multiscales" in _ome(node) else _images_in(node)
-    metadata.check_index("scene", scene, len(members))
-    member: Any = members[scene]
+    names = [_name(member) for member in members]
+    if len(set(names)) < len(names) or (not isinstance(node, zarr.Array) and "plate" in _ome(node)):
+        names = [member.path for member in members]
+    return DataSet(lambda scene: _image(members[scene]), names)
+
+
+def _name(member: Any) -> str:
+    return (not isinstance(member, zarr.Array) and _ome(member)["multiscales"][0].get("name")) or member.path
+
+
+def _image(member: Any) -> Image:
     if isinstance(member, zarr.Array):
         names: Any = member.attrs.get("_ARRAY_DIMENSIONS") or getattr(member.metadata, "dimension_names", None)
         axes = _axes(names, member.shape) if names and {"x", "X"} & set(names) else _plain_axes(member.shape)
-        return Image((member,), axes, scenes=len(members))
+        return Image((member,), axes)
     fields = _ome(member)
     pyramid = fields["multiscales"][0]
     arrays: tuple[Any, ...] = tuple(member[dataset["path"]] for dataset in pyramid["datasets"])
     described: list[Any] = [a if isinstance(a, dict) else {"name": a} for a in pyramid.get("axes", "tczyx")]
     axes = _axes([{"time": "t", "channel": "c"}.get(a.get("type"), a["name"]) for a in described], arrays[0].shape)
-    scale = _scale(pyramid["datasets"][0], len(axes)) * _scale(pyramid, len(axes))
-    sizes = {axis: metadata.micrometres(s, a.get("unit")) for axis, s, a in zip(axes, scale, described, strict=True)}
-    labels = tuple(channel.get("label", "") for channel in fields.get("omero", {}).get("channels", ()))
-    classes, _ = metadata.from_note(member.attrs.get(metadata.NOTE))
+    scales = [_transform(dataset, "scale", np.ones(len(axes))) for dataset in pyramid["datasets"]]
+    outer, none = _transform(pyramid, "scale", np.ones(len(axes))), np.zeros(len(axes))
+    shift = _transform(pyramid["datasets"][0], "translation", none) * outer + _transform(pyramid, "translation", none)
+    units = [axis.get("unit") for axis in described]
+    steps = dict(zip(axes, zip(scales[0] * outer, units, strict=True), strict=True))
+    origin = {
+        axis: metadata.position(at, unit) for axis, at, unit in zip(axes, shift, units, strict=True) if shift.any()
+    }
     return Image(
-        arrays, axes, metadata.calibration(axes, sizes), labels if all(labels) else (), classes, scenes=len(members)
+        arrays,
+        axes,
+        metadata.calibration(axes, {axis: metadata.micrometres(*step) for axis, step in steps.items()}),
+        tuple(channel.get("label", "") for channel in fields.get("omero", {}).get("channels", ())),
+        metadata.from_note(member.attrs.get(metadata.NOTE)).get("classes") or _classes(fields.get("image-label", {})),
+        frame_interval=metadata.seconds(*steps["T"]) if "T" in steps else None,
+        places=(metadata.place(origin),),
+        stated_factors=tuple(tuple((scale / scales[0]).tolist()) for scale in scales) if np.all(scales) else (),
     )
+
+
+def _classes(label: Any) -> tuple[TextureClass, ...]:
+    colours = {int(c["label-value"]): "#" + bytes(c["rgba"][:3]).hex() for c in label.get("colors", ()) if "rgba" in c}
+    names = {
+        int(p["label-value"]): str(p.get("name") or p.get("class") or p.get("label") or "")
+        for p in label.get("properties", ())
+    }
+    ids = sorted((colours.keys() | names.keys()) - {0})
+    return named_classes(ids, names, colours) if len(ids) <= MAX_CLASSES else ()
 
 
 def _ome(group: Any) -> Any:
@@ -63,6 +96,5 @@ def _plain_axes(shape: Sequence[int]) -> str:
     return "TCZYX"[-len(shape) :] if len(shape) == 5 or (len(shape) == 4 and shape[-1] > 4) else default_axes(shape)
 
 
-def _scale(owner: Any, ndim: int) -> np.ndarray:
-    scales = [t["scale"] for t in owner.get("coordinateTransformations", ()) if t["type"] == "scale"]
-    return np.array(scales[0] if scales else [1.0] * ndim)
+def _transform(owner: Any, kind: str, default: np.ndarray) -> np.ndarray:
+    return np.array(next((t[kind] for t in owner.get("coordinateTransformations", ()) if kind in t), default), float)

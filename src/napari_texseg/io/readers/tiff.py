@@ -1,6 +1,5 @@
-"""Reading TIFF, BigTIFF, ImageJ hyperstacks, OME-TIFF and SVS."""
+"""Reading TIFF and its relatives: ImageJ hyperstacks, OME-TIFF in one file or many, and scanners' slides."""
 
-import re
 import weakref
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,49 +8,135 @@ from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
+from PIL.Image import fromarray, merge
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from ...data.image import ArrayLike, Image
+from ...data.lazy import LazyArray, Recoded, by_planes, deferred, oriented
 from ...errors import InputError
 from .. import metadata
-from .lazy import LazyArray, Paletted, deferred
+from . import ome_xml, palettes, tiff_tags
+from .data_set import DataSet, is_associated
 
 _SMALL_BYTES = 32 * 2**20  # below this, decoding all of a level at once is quickest
-_PAGE_DPI = 4800  # resolutions up to this describe a screen, a printer or a scanner's default, not a specimen
+_JPEGS = (COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
 
 
-def read(path: Path, scene: int) -> Image:
-    file = tifffile.TiffFile(path)
-    file.filehandle.set_lock(True)
+def read(path: Path) -> DataSet:
+    file, linked = _opened(path)
     closing = ExitStack()
     weakref.finalize(closing, file.close)  # once no level is in use; the file's own cycles would keep it open
-    scenes = file.series[:1] if file.is_svs else file.series
-    metadata.check_index("scene", scene, len(scenes))
-    series, page = scenes[scene], scenes[scene].keyframe
-    _check_complete(file, series)
+    if file.ome_metadata:
+        root = ElementTree.fromstring(file.ome_metadata)
+        names, scenes = _ome_scenes(file, root, path)
+        linked += ome_xml.files_of(root, root, path)
+    else:
+        kept = [s for s in file.series if not (s.keyframe.is_reduced or is_associated(s.name or ""))] or file.series
+        kept = sorted(kept, key=lambda s: -s.size) if file.is_scn else kept[:1] if file.is_svs else kept
+        names, scenes = [s.name if len(kept) > 1 else "" for s in kept], [(s, None) for s in kept]
+    for series, _ in scenes:
+        if series is not None and series.is_multifile and series.kind != "ome":
+            linked += {Path(page.parent.filehandle.path) for page in series.pages if page}
+
+    def read_scene(scene: int) -> Image:
+        series, described = scenes[scene]
+        if series is None:
+            raise InputError(f"the file that holds scene {scene} is missing. Keep a data set's files together.")
+        return _image(
+            series,
+            ome_xml.fields_of(described) if described is not None else tiff_tags.fields_of(file, series),
+            closing,
+        )
+
+    return DataSet(read_scene, names, linked)
+
+
+def _opened(path: Path) -> tuple[tifffile.TiffFile, list[Path]]:
+    """The file, with the description that a companion holds for it; and that companion."""
+    if path.suffix.lower() == ".ome":
+        root = ElementTree.parse(path).getroot()
+        xml = ElementTree.tostring(root, "unicode")
+        return tifffile.TiffFile(next(p for p in ome_xml.files_of(root, root, path) if p.exists()), omexml=xml), [path]
+    file = tifffile.TiffFile(path)
+    if path.suffix.lower() == ".ndpi" and not (file.pages and file.pages.first.is_ndpi):  # tifffile goes by the suffix
+        file.close()
+        file = tifffile.TiffFile(path, is_ndpi=False)
+    if "BinaryOnly" not in (file.ome_metadata or ""):
+        return file, []
+    with file:
+        companion = (
+            path.parent
+            / ElementTree.fromstring(file.ome_metadata or "").findall("{*}BinaryOnly")[0].attrib["MetadataFile"]
+        )
+    if not companion.is_file():
+        raise InputError(f"its description is in {companion.name}, which is missing. Keep a data set's files together.")
+    return _opened(companion) if companion.suffix.lower() == ".ome" else (tifffile.TiffFile(companion), [companion])
+
+
+def _ome_scenes(file: tifffile.TiffFile, root: ElementTree.Element, path: Path) -> tuple[list[str], list[Any]]:
+    """Each image's name, series and description. tifffile leaves out those whose files are missing."""
+    images, names, series = root.findall("{*}Image"), ome_xml.names_of(root), file.series
+    if len(images) == len(series):
+        return names, list(zip(series, images, strict=True))
+    if series[0].kind != "ome":
+        return [""] * len(series), [(one, images[n] if n < len(images) else None) for n, one in enumerate(series)]
+    stored = [n for n, image in enumerate(images) if image.find(".//{*}TiffData") is not None]
+    files = {n: ome_xml.files_of(images[n], root, path) for n in stored}
+    found = dict(zip((n for n in stored if not files[n] or any(map(Path.exists, files[n]))), series, strict=True))
+    return [names[n] for n in stored], [(found.get(n), images[n]) for n in stored]
+
+
+def _image(series: Any, fields: dict[str, Any], owner: object) -> Image:
+    page, file = series.keyframe, series.keyframe.parent
+    _check_complete(series)
     axes = metadata.known_axes(series.axes, series.shape)
-    rgb = page.photometric in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR) and page.samplesperpixel <= 4
-    if "S" in axes and "C" not in axes and not (rgb or any(page.extrasamples)):
+    colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
+    extra = page.extrasamples[: page.samplesperpixel - 1 - 2 * colour]
+    if (
+        "S" in axes
+        and "C" not in axes
+        and (page.samplesperpixel > 1 + 2 * colour + (extra[:1] > (EXTRASAMPLE.UNSPECIFIED,)))
+    ):
         axes = axes.replace("S", "C")
-    described = _ome_image(file.ome_metadata, scene) if file.ome_metadata else None
-    sizes = metadata.calibration(axes, _ome_sizes(described) if described is not None else _sizes(file, page))
-    names = () if described is None else tuple(c.get("Name", "") for c in described.iterfind("{*}Pixels/{*}Channel"))
-    classes, _ = metadata.from_note(None if described is None else described.findtext("{*}Description"))
-    arrays = tuple(_level(path, file, series, index) for index in range(len(series.levels)))
-    for array in arrays:
-        array.owner = closing
+        if colour and len(fields.get("channel_names", ())) != page.samplesperpixel:
+            fields["channel_names"] = ("red", "green", "blue", *[""] * (page.samplesperpixel - 3))
+    turn = page.tags.valueof("Orientation", 1) if "YX" in axes else 1
+    stored = [_level(series, index) for index in range(len(series.levels))]
+    for array in stored:
+        array.owner = owner
     # ImageJ and OME store a lookup table for display as a palette; elsewhere it may be the picture itself.
-    if page.colormap is not None and not (file.is_imagej or file.is_ome) and _is_picture(page.colormap):
-        colours = (page.colormap.T >> 8 * (page.colormap.max() > 255)).astype(np.uint8)
-        arrays, axes = tuple(Paletted(array, colours) for array in arrays), axes + "S"
-    return Image(arrays, axes, sizes, names if all(names) else (), classes, scenes=len(scenes))
+    with_palette = not (file.is_imagej or series.kind == "ome")
+    arrays = tuple(_shown(oriented(array, axes.find("Y"), turn), page, axes, with_palette) for array in stored)
+    axes += "S" * (len(arrays[0].shape) - len(axes))
+    sizes = fields.pop("pixel_size")
+    sizes = sizes | {"Y": sizes.get("X"), "X": sizes.get("Y")} if turn > 4 else sizes
+    return Image(arrays, axes, metadata.calibration(axes, sizes), **fields)
 
 
-def _is_picture(palette: np.ndarray) -> bool:
-    return bool(np.any(np.diff(palette.astype(int)) < 0))
+def _shown(array: ArrayLike, page: Any, axes: str, with_palette: bool) -> ArrayLike:
+    if page.photometric == PHOTOMETRIC.MINISWHITE and array.dtype.kind in "bu" and page.bitspersample <= 16:
+        return Recoded(array, np.arange(2**page.bitspersample)[::-1].astype(array.dtype))
+    if page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEGS and page.compression < 33003:
+        return _from_ycbcr(array, axes.index("S"))
+    if page.colormap is not None and with_palette:
+        colours = page.colormap.T >> 8 * (page.colormap.max() > 255)
+        if np.any(np.diff(colours.astype(int), axis=0) < 0):  # one that only rises is a tint or a contrast setting
+            return palettes.shown(array, palettes.opaque(colours))
+    return array
 
 
-def _check_complete(file: tifffile.TiffFile, series: Any) -> None:
+def _from_ycbcr(array: ArrayLike, axis: int) -> LazyArray:
+    def read_rgb(at: tuple[slice, ...]) -> np.ndarray:
+        samples = np.moveaxis(array[(*at[:axis], slice(3), *at[axis + 1 :])], axis, 0)
+        picture = merge("YCbCr", [fromarray(plane.reshape(-1, plane.shape[-1])) for plane in samples])
+        return np.moveaxis(np.asarray(picture.convert("RGB")).reshape((*samples.shape[1:], 3))[..., at[axis]], -1, axis)
+
+    return LazyArray([3 if n == axis else size for n, size in enumerate(array.shape)], array.dtype, read_rgb)
+
+
+def _check_complete(series: Any) -> None:
     """tifffile fills in what a truncated file lacks, or shows only the planes that are left."""
+    file = series.keyframe.parent
     pages = [series.keyframe] if series.dataoffset is not None else series.pages
     if any(page is None for page in pages):
         raise InputError(
@@ -66,18 +151,29 @@ def _check_complete(file: tifffile.TiffFile, series: Any) -> None:
 
 
 def _chain_is_cut(file: tifffile.TiffFile) -> bool:
-    file.filehandle.seek(file.pages.next_page_offset or 0)
-    following = file.filehandle.read(file.tiff.offsetsize)
+    if file.filehandle.closed:  # a linked file, whose pages are all accounted for
+        return False
+    with file.filehandle.lock:
+        file.filehandle.seek(file.pages.next_page_offset or 0)
+        following = file.filehandle.read(file.tiff.offsetsize)
     return int.from_bytes(following, "little" if file.byteorder == "<" else "big") >= file.filehandle.size
 
 
-def _level(path: Path, file: tifffile.TiffFile, series: Any, index: int) -> LazyArray:
-    level = series.levels[index]
+def _level(series: Any, index: int) -> LazyArray:
+    level, file = series.levels[index], series.keyframe.parent
+    path = file.filehandle.path
+    for parent in {page.parent for page in level.pages} if level.is_multifile else {file}:
+        if not parent.filehandle.has_lock:
+            parent.filehandle.set_lock(True)
+    if file.filehandle.closed and not level.is_multifile:
+        file.filehandle.open()
     shape, dtype, offset = level.shape, level.dtype, level.dataoffset
     if offset is not None and not level.is_multifile:
         stored = np.dtype(dtype).newbyteorder(file.byteorder)
         # Mapped anew for each read, so that pages once read do not stay in the process.
         return LazyArray(shape, dtype, lambda at: np.array(np.memmap(path, stored, "r", offset, shape)[at], dtype))
+    if level.is_multifile and level.keyframe.nbytes < _SMALL_BYTES:
+        return _page_by_page(level)
     if level.nbytes < _SMALL_BYTES or (len(level.pages) == 1 and len(level.keyframe.dataoffsets) == 1):
         return deferred(shape, dtype, level.asarray)
 
@@ -91,29 +187,17 @@ def _level(path: Path, file: tifffile.TiffFile, series: Any, index: int) -> Lazy
     return array
 
 
-def _ome_image(xml: str, scene: int) -> ElementTree.Element | None:
-    images = ElementTree.fromstring(xml).findall("{*}Image")
-    return images[scene] if scene < len(images) else None
+def _page_by_page(level: Any) -> LazyArray:
+    """Opens one file at a time, however many a data set spans."""
+    leading = len(level.shape) - len(level.keyframe.shape)
 
+    def read_page(at: tuple[int, ...], within: tuple[slice, ...]) -> np.ndarray:
+        page = level.pages[int(np.ravel_multi_index(at, level.shape[:leading]))]
+        handle = page.parent.filehandle
+        with ExitStack() as opened:
+            if handle.closed:
+                handle.open()
+                opened.callback(handle.close)
+            return page.asarray()[within]
 
-def _ome_sizes(image: ElementTree.Element) -> dict[str, float | None]:
-    pixels = image.findall("{*}Pixels")[0]
-    return {
-        a: metadata.micrometres(pixels.get(f"PhysicalSize{a}"), pixels.get(f"PhysicalSize{a}Unit", "µm")) for a in "ZYX"
-    }
-
-
-def _sizes(file: tifffile.TiffFile, page: Any) -> dict[str, float | None]:
-    if file.is_svs and (found := re.search(r"\|\s*MPP\s*=\s*([\d.]+)", page.description)):
-        return dict.fromkeys("YX", float(found[1]))
-    if "XResolution" not in page.tags or not all(page.resolution):
-        return {}
-    per_unit = dict(zip("XY", page.resolution, strict=True))
-    imagej = file.imagej_metadata or {}
-    if unit := imagej.get("unit"):
-        sizes = {
-            axis: metadata.micrometres(1 / n, imagej.get(f"{axis.lower()}unit", unit)) for axis, n in per_unit.items()
-        }
-        return sizes | {"Z": metadata.micrometres(abs(imagej.get("spacing", 0)), imagej.get("zunit", unit))}
-    length = {2: 25400.0, 3: 1e4, 4: 1e3, 5: 1.0}.get(page.resolutionunit, 0.0)
-    return {axis: length / n for axis, n in per_unit.items() if length / n < 25400 / _PAGE_DPI}
+    return by_planes(level.shape, level.dtype, leading, read_page)

@@ -3,7 +3,6 @@
 import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from functools import partial
 from math import prod
 from os import PathLike
@@ -11,9 +10,12 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 from uuid import uuid4
+from warnings import warn
 
-from ...data.boxes import shape_of, tiles
-from ...data.image import ArrayLike, Box, as_image
+from ...data.arrays import as_image
+from ...data.boxes import shape_of, tiles, tiles_touching, whole
+from ...data.image import ArrayLike, Box
+from ...engine.guard import Gain
 from ...engine.job import Job
 from ...engine.parallel import parallel
 from ...engine.tiles import tile_shape
@@ -22,8 +24,9 @@ from ...model import Model
 from ...stack import Bands
 from ..atomic import unwritable
 from ..readers.images import Location, open_image
+from .names import position_parts, with_part
 from .result_file import ResultFile
-from .resuming import job_identity, resumable_folder
+from .resuming import claimed, job_identity
 from .staging import CHUNK, StagedResult, format_of
 from .targets import check_targets
 
@@ -42,10 +45,10 @@ def segment(
     overlay: Location | None = None,
     axes: str | None = None,
     mask: ArrayLike = None,
-    gain: float | None = None,
+    gain: Gain = None,
     overwrite: bool = False,
     progress: Progress | None = None,
-) -> None:
+) -> list[Path]:
     """Segment an image of any size into files, in one pass.
 
     Parameters
@@ -62,12 +65,18 @@ def segment(
         A letter for each dimension of an array, such as "CYX"; see `as_image`.
     mask : array or Image, optional
         Work only where it is not 0. It has the labels' shape, or that of one plane.
-    gain : float, optional
+    gain : float or "auto", optional
         The image's values are this many times the training image's, such as 257 for 16 bits after 8.
+        "auto" finds it for each frame.
     overwrite : bool
         Replace outputs that exist. An input is never replaced.
     progress : callable, optional
         Called with the pixels done and the pixels in all. It may raise to cancel.
+
+    Returns
+    -------
+    list of path
+        The label files. Each of several positions gets its own, with its name added to that of `output`.
 
     Notes
     -----
@@ -75,17 +84,17 @@ def segment(
     at a path until it is whole; a large or Zarr export that was interrupted resumes when it is run again.
     """
     source = as_image(open_image(image) if isinstance(image, str | PathLike) else image, axes)
-    paths = {"labels": output, "probabilities": probabilities, "uncertainty": uncertainty}
+    if isinstance(image, str | PathLike) and source.scenes > 1:
+        warn(f"{source.path} has {source.scenes} scenes; this is the first. open_image chooses another.", stacklevel=2)
+    paths = {"labels": output, "probabilities": probabilities, "uncertainty": uncertainty, "overlay": overlay}
     targets = {name: Path(path).absolute() for name, path in paths.items() if path is not None}
-    job = model.job(source, list(targets), mask, gain)
-    pictures = [Path(overlay).absolute()] if overlay else []
-    if pictures and pictures[0].suffix.lower() != ".png":
-        raise InputError(f"The overlay is a picture: end its name in .png, not {pictures[0].name}.")
-    check_targets([*targets.values(), *pictures], [source, job.mask], overwrite)
-    _write(job, targets, model, progress, pictures)
+    job = model.job(source, [name for name in targets if name != "overlay"], mask, gain)
+    if overlay and targets["overlay"].suffix.lower() != ".png":
+        raise InputError(f"The overlay is a picture: end its name in .png, not {targets['overlay'].name}.")
+    return _write_positions(job, targets, model, overwrite, progress)
 
 
-def export(bands: Bands, output: Location, *, overwrite: bool = False, progress: Progress | None = None) -> None:
+def export(bands: Bands, output: Location, *, overwrite: bool = False, progress: Progress | None = None) -> list[Path]:
     """Write features or components to a file, in the way of `segment`.
 
     Parameters
@@ -98,42 +107,68 @@ def export(bands: Bands, output: Location, *, overwrite: bool = False, progress:
     progress : callable, optional
         Called with the pixels done and the pixels in all. It may raise to cancel.
     """
-    check_targets([Path(output)], [bands.image], overwrite)
-    _write(bands.job(), {bands.result: Path(output).absolute()}, None, progress, [])
+    return _write_positions(bands.job(), {bands.result: Path(output).absolute()}, None, overwrite, progress)
+
+
+def _write_positions(
+    job: Job, targets: Mapping[str, Path], model: Model | None, overwrite: bool, progress: Progress | None
+) -> list[Path]:
+    each = [{name: with_part(path, part) for name, path in targets.items()} for part in position_parts(job.image)]
+    check_targets([path for own in each for path in own.values()], [job.image, job.mask], overwrite)
+    job.guard.check()
+    total, done, lock = prod(job.image.grid()), 0, Lock()
+
+    def advance(pixels: int) -> None:
+        nonlocal done
+        with lock:
+            done += pixels
+            if progress:
+                progress(done, total)
+
+    for position, own in enumerate(each):
+        try:
+            _write(job, position, own, model, overwrite, advance)
+        except OSError as error:
+            raise unwritable(next(iter(own.values())), error) from error
+    return [next(iter(own.values())) for own in each]
 
 
 def _write(
-    job: Job, targets: Mapping[str, Path], model: Model | None, progress: Progress | None, pictures: Sequence[Path]
+    job: Job,
+    position: int,
+    targets: Mapping[str, Path],
+    model: Model | None,
+    overwrite: bool,
+    advance: Callable[[int], None],
 ) -> None:
-    result_files = [
-        ResultFile(job.image, o, model.classes if model and o.name == "labels" else ()) for o in job.outputs
+    results = [
+        ResultFile(job.image, o, model.classes if model and o.name == "labels" else (), position) for o in job.outputs
     ]
-    formats = [format_of(target) for target in targets.values()]
-    for result, kind in zip(result_files, formats, strict=True):
+    formats = [format_of(targets[output.name]) for output in job.outputs]
+    for result, kind in zip(results, formats, strict=True):
         if kind == "png":
             from .png import check_fits
 
             check_fits(result)
-    job.check_intensity()
-    client, tile, first = _active_client(), tile_shape(job), next(iter(targets.values()))
-    small = sum(prod(result.shape) * result.output.dtype.itemsize for result in result_files) <= _IN_MEMORY_BYTES
+    client, tile, grid = _active_client(), tile_shape(job), job.image.grid()
+    small = sum(prod(result.shape) * result.output.dtype.itemsize for result in results) <= _IN_MEMORY_BYTES
     in_memory = small and "zarr" not in formats and client is None
-    try:
-        with nullcontext() if in_memory else resumable_folder(first, job_identity(job, model, tile)) as folder:
-            stages = [
-                StagedResult(t, result, tile, folder) for t, result in zip(targets.values(), result_files, strict=True)
-            ]
-            _compute(job, stages, tiles(job.image.grid(), tile), folder, client, progress)
-            for picture in pictures:
-                from .overlay import write_overlay
+    with claimed(
+        next(iter(targets.values())), None if in_memory else job_identity(job, model, (position, *tile))
+    ) as claim:
+        check_targets(list(targets.values()), [], overwrite)  # another run may have finished meanwhile
+        folder = None if in_memory else claim
+        stages = [StagedResult(targets[result.output.name], result, tile, folder) for result in results]
+        boxes = tiles_touching((slice(position, position + 1), *whole(grid[1:])), grid, tile)
+        _compute(job, stages, boxes, folder, client, advance)
+        if "overlay" in targets:
+            from .overlay import write_overlay
 
-                write_overlay(picture, job.image, stages[0].levels, stages[0].result)
-            if folder and "zarr" in formats:
-                shutil.rmtree(folder / "done")  # stores now move out, so a later run cannot build on them
-            for stage in reversed(stages):  # the labels come last, and so vouch for the rest
-                stage.publish()
-    except OSError as error:
-        raise unwritable(first, error) from error
+            write_overlay(targets["overlay"], stages[0].levels, stages[0].result)
+        if folder and "zarr" in formats:
+            shutil.rmtree(folder / "done")  # stores now move out, so a later run cannot build on them
+        for stage in reversed(stages):  # the labels come last, and so vouch for the rest
+            stage.publish()
 
 
 def _compute(
@@ -142,7 +177,7 @@ def _compute(
     boxes: Sequence[Box],
     folder: Path | None,
     client: Any,
-    progress: Progress | None,
+    advance: Callable[[int], None],
 ) -> None:
     shrinking = [
         (stage, level, array.shape)
@@ -152,17 +187,7 @@ def _compute(
     ]
     finished = {path.name for path in (folder / "done").iterdir()} if folder else set()
     pending = [box for box in boxes if _name(box) not in finished]
-    total, lock = prod(job.image.grid()), Lock()
-    done = total - sum(prod(shape_of(box)) for box in pending)
-
-    def advance(pixels: int) -> None:
-        nonlocal done
-        with lock:
-            done += pixels
-            if progress:
-                progress(done, total)
-
-    advance(0)
+    advance(sum(prod(shape_of(box)) for box in boxes if _name(box) in finished))
     _run(partial(_store_tile, job, stages, folder), pending, client, advance)
     for stage, level, shape in shrinking:
         step = (*(1,) * (len(shape) - 2), 2 * CHUNK, 2 * CHUNK)

@@ -33,21 +33,23 @@ def require_levels(path: Path, result: ResultFile, edge: int) -> list[Any]:
 
 
 def describe(path: Path, result: ResultFile) -> None:
-    sizes = result.pixel_size
-    axes = [
-        {"name": a.lower(), "type": _TYPES[a]} | ({"unit": "micrometer"} if a in sizes else {}) for a in result.axes
-    ]
+    sizes, (title, origin), interval = result.pixel_size, result.place, result.image.frame_interval
+    units = dict.fromkeys(sizes, "micrometer") | ({"T": "second"} if interval else {})
+    axes = [{"name": a.lower(), "type": _TYPES[a]} | ({"unit": units[a]} if a in units else {}) for a in result.axes]
+    steps = [(sizes | {"T": interval or 1.0}).get(a, 1.0) for a in result.axes]
+    shift = [origin.get(a, 0.0) if a in sizes else 0.0 for a in result.axes]
     datasets = [
         {
             "path": str(level),
             "coordinateTransformations": [
-                {"type": "scale", "scale": [sizes.get(a, 1.0) * (2**level if a in "YX" else 1) for a in result.axes]}
+                {"type": "scale", "scale": [*steps[:-2], *(step * 2**level for step in steps[-2:])]},
+                *[{"type": "translation", "translation": shift}] * any(shift),
             ],
         }
         for level in range(len(pyramid_shapes(result.shape)))
     ]
     fields: dict[str, Any] = {
-        "multiscales": [{"version": "0.4", "name": result.output.name, "axes": axes, "datasets": datasets}]
+        "multiscales": [{"version": "0.4", "name": title or result.output.name, "axes": axes, "datasets": datasets}]
     }
     if result.classes:
         fields[metadata.NOTE] = metadata.note(result.classes, sizes)

@@ -18,12 +18,13 @@ _LONGEST_SIDE = 2048
 _OPACITY = 0.35
 
 
-def write_overlay(path: Path, image: Image, levels: Sequence[ArrayLike], result: ResultFile) -> None:
+def write_overlay(path: Path, levels: Sequence[ArrayLike], result: ResultFile) -> None:
     """The middle plane of the first time point, at most 2048 pixels wide."""
     fitting = next(level for level in levels if max(level.shape[-2:]) <= _LONGEST_SIDE)
     plane = tuple(n // 2 if axis == "Z" else 0 for axis, n in zip(result.axes[:-2], result.shape, strict=False))
     labels = np.asarray(fitting[plane])
-    pixels = _thumbnail(image, labels.shape)
+    image = result.image
+    pixels = _thumbnail(image, result.position, labels.shape)
     pixels = np.moveaxis(pixels, 0, -1) if image.colour else pixels.mean(axis=0)[..., None]
     low, high = np.percentile(pixels, [0.5, 99.5])
     shown = 255 * np.clip((pixels - low) / (high - low or 1), 0, 1)
@@ -33,7 +34,7 @@ def write_overlay(path: Path, image: Image, levels: Sequence[ArrayLike], result:
         fromarray(blend.round().astype(np.uint8)).save(draft, "PNG", compress_level=3)
 
 
-def _thumbnail(image: Image, shape: Sequence[int]) -> np.ndarray:
+def _thumbnail(image: Image, position: int, shape: Sequence[int]) -> np.ndarray:
     level = max(i for i in range(len(image.arrays)) if not i or image.grid(i)[4] >= shape[1])
     *_, depth, height, width = image.grid(level)
     rows, columns = (np.arange(n) * size // n for n, size in zip(shape, (height, width), strict=True))
@@ -42,7 +43,7 @@ def _thumbnail(image: Image, shape: Sequence[int]) -> np.ndarray:
     def fill(part: tuple[slice, ...]) -> None:
         y, x = rows[part[0]], columns[part[1]]
         box = (
-            slice(0, 1),
+            slice(position, position + 1),
             slice(0, 1),
             slice(depth // 2, depth // 2 + 1),
             slice(y[0], y[-1] + 1),

@@ -8,9 +8,10 @@ from PIL.Image import fromarray
 
 from ...data.image import ArrayLike
 from ...errors import InputError
-from .. import metadata
 from ..readers.pictures import MAX_PIXELS
 from .result_file import ResultFile
+
+_FINEST = 1e6 / 2**31  # µm; PNG counts whole pixels in a metre
 
 
 def check_fits(result: ResultFile) -> None:
@@ -26,5 +27,6 @@ def write(path: Path, values: ArrayLike, result: ResultFile) -> None:
     if result.output.dtype == np.uint8:
         picture.putpalette(result.palette().tobytes())
     text = PngImagePlugin.PngInfo()
-    text.add_text("Description", metadata.note(result.classes, result.pixel_size))
-    picture.save(path, "PNG", pnginfo=text, compress_level=3)
+    text.add_text("Description", result.note)
+    dpi = [25400 / size for axis in "XY" if _FINEST < (size := result.pixel_size.get(axis, 0)) < 1e6]
+    picture.save(path, "PNG", pnginfo=text, compress_level=3, dpi=dpi if len(dpi) == 2 else None)

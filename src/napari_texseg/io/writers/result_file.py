@@ -7,39 +7,52 @@ from functools import cached_property
 import numpy as np
 
 from ...data.classes import TextureClass
-from ...data.image import ArrayLike, Box, Image, arranged
+from ...data.image import ArrayLike, Box, Image, Place, arranged
 from ...engine.job import Output
+from .. import metadata
 
 
 @dataclass(frozen=True, eq=False)
 class ResultFile:
-    """Axes are the image's own in the order TCZYX, with bands as C. Positions follow each other along T."""
+    """Axes are the image's own in the order TCZYX, with bands as C. It holds one position."""
 
     image: Image
     output: Output
     classes: tuple[TextureClass, ...]
+    position: int = 0
 
     @cached_property
     def axes(self) -> str:
-        present = self.image.roles.replace("P", "T").replace("C", "") + "C" * bool(self.output.bands)
+        present = self.image.roles.replace("C", "") + "C" * bool(self.output.bands)
         return "".join(axis for axis in "TCZYX" if axis in present)
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
-        positions, times, *space = self.image.grid()
-        sizes = dict(zip("TCZYX", (positions * times, len(self.output.bands), *space), strict=True))
+        _, times, *space = self.image.grid()
+        sizes = dict(zip("TCZYX", (times, len(self.output.bands), *space), strict=True))
         return tuple(sizes[axis] for axis in self.axes)
 
     @property
     def pixel_size(self) -> dict[str, float]:
         return {axis: size for axis, size in zip("ZYX", self.image.spacing, strict=True) if size}
 
+    @property
+    def place(self) -> Place:
+        """With its origin along the file's own axes."""
+        places, roles = self.image.places, dict(zip(self.image.axes, self.image.roles, strict=True))
+        name, origin = places[self.position] if len(places) == self.image.grid()[0] else Place()
+        name = " ".join(dict.fromkeys(filter(None, (self.image.name, name))))
+        return Place(name, {roles.get(axis, axis): at for axis, at in origin.items() if axis in roles or axis == "Z"})
+
+    @property
+    def note(self) -> str:
+        """For formats that have no fields of their own for these."""
+        more = {"name": self.place.name, "origin_um": dict(self.place.origin), "channel_names": self.output.bands}
+        return metadata.note(self.classes, self.pixel_size, **more)
+
     def put(self, levels: Sequence[ArrayLike], box: Box, values: np.ndarray) -> None:
         """Store a tile on the first levels of a pyramid."""
-        first = box[0].start * self.image.grid()[1]
-        spans = dict(
-            zip("TCZYX", (slice(first + box[1].start, first + box[1].stop), slice(None), *box[2:]), strict=True)
-        )
+        spans = dict(zip("TCZYX", (box[1], slice(None), *box[2:]), strict=True))
         own = "CPTZYX" if self.output.bands else "PTZYX"
         index, values = [spans[axis] for axis in self.axes], arranged(values, own, self.axes)
         for level, array in enumerate(levels):

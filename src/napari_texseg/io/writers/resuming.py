@@ -12,14 +12,19 @@ from ...engine.job import Job
 from ...errors import InputError
 from ...model import Model
 from ..formats.archive import fingerprint
+from ..readers.images import is_image
+from .names import shortened
 
 
 @contextmanager
-def resumable_folder(target: Path, identity: str | None) -> Iterator[Path]:
-    """A folder beside the target. It outlives a failure only if a later run can tell that its tiles still hold."""
+def claimed(target: Path, identity: str | None) -> Iterator[Path]:
+    """A folder beside the target, which one run holds at a time.
+
+    It outlives a failure only if a later run can tell that its tiles still hold.
+    """
     from filelock import FileLock, Timeout
 
-    root = target.with_name(f".{target.name}.partial")
+    root = target.with_name(f".{shortened(target.name)}.partial")
     root.mkdir(exist_ok=True)
     folder, lock = root / (identity or uuid4().hex), FileLock(root / "lock", timeout=0)
     try:
@@ -49,6 +54,16 @@ def job_identity(job: Job, model: Model | None, tile: Sequence[int]) -> str | No
     for image in filter(None, (job.image, job.mask)):
         if image.path is None or image.reopen is None:
             return None
-        files = sorted(image.path.rglob("*")) if image.path.is_dir() else [image.path]
-        facts += [image.scene, repr(image), [(str(f), (s := f.stat()).st_size, s.st_mtime_ns) for f in files]]
+        files = [file for path in image.files for file in _files_at(path)]
+        facts += [
+            image.scene,
+            repr(image),
+            image.channel_names,
+            [(str(f), (s := f.stat()).st_size, s.st_mtime_ns) for f in files],
+        ]
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+
+
+def _files_at(path: Path) -> list[Path]:
+    """A folder of planes lists those itself."""
+    return [path] if path.is_file() else sorted(path.rglob("*")) if is_image(path) else []

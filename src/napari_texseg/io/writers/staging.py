@@ -13,6 +13,7 @@ from ...data.boxes import pyramid_shapes
 from ...data.image import ArrayLike
 from ...errors import InputError
 from ..atomic import replacing
+from .names import shortened
 from .result_file import ResultFile
 
 CHUNK = 1024
@@ -63,7 +64,10 @@ class StagedResult:
             else:
                 from . import tiff
 
-                tiff.write(draft, self.levels, self.result)
+                if tiff.suits_imagej(self.target, self.result):
+                    tiff.write_plain(draft, self.levels[0], self.result)
+                else:
+                    tiff.write(draft, self.levels, self.result)
 
     def _publish_store(self) -> None:
         """A folder cannot replace another in one step, so the earlier result steps aside until the new one stands."""
@@ -74,7 +78,7 @@ class StagedResult:
         tag = uuid4().hex[:8]
         whole, earlier = (
             self.target.with_name(f".{tag}.partial"),
-            self.target.with_name(f"earlier-{tag}-{self.target.name}"),
+            self.target.with_name(f"earlier-{tag}-{shortened(self.target.name)}"),
         )
         try:
             shutil.move(self.store, whole)  # a copy, if the target is on another disk than the labels

@@ -5,16 +5,20 @@ from pathlib import Path
 
 from ...data.image import Image
 from ...errors import InputError
+from ..atomic import unwritable
 from ..readers.images import is_image
 
 
 def check_targets(targets: Sequence[Path], inputs: Sequence[Image | Path | None], overwrite: bool) -> None:
-    sources = [p.resolve() for i in inputs if (p := _path_of(i) if isinstance(i, Image) else i)]
+    sources = [p.resolve() for i in inputs if i for p in (_files_of(i) if isinstance(i, Image) else [i])]
     resolved = [target.resolve() for target in targets]
     if len(set(resolved)) < len(resolved):
         raise InputError("Two results would go to the same path. Give each its own name.")
     for target, real in zip(targets, resolved, strict=True):
-        exists = target.exists()
+        try:
+            exists = target.exists()
+        except OSError as error:
+            raise unwritable(target, error) from error
         if any(
             real.is_relative_to(s) or s.is_relative_to(real) or (exists and s.exists() and real.samefile(s))
             for s in sources
@@ -28,8 +32,8 @@ def check_targets(targets: Sequence[Path], inputs: Sequence[Image | Path | None]
             raise InputError(f"Cannot write {target}: there is no folder {target.parent}.")
 
 
-def _path_of(image: Image) -> Path | None:
-    """A bare Zarr array or memory map is a file too."""
+def _files_of(image: Image) -> Sequence[Path]:
+    """A bare Zarr array or memory map is a file too. A folder of planes is only those, so results may join them."""
     array = image.arrays[0]
-    path = image.path or getattr(getattr(array, "store", None), "root", None) or getattr(array, "filename", None)
-    return Path(path) if path else None
+    path = getattr(getattr(array, "store", None), "root", None) or getattr(array, "filename", None)
+    return [p for p in image.files if is_image(p) or not p.is_dir()] or ([Path(path)] if path else [])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data.image import ArrayLike
+from .image import ArrayLike
 
 
 class LazyArray:
@@ -71,11 +71,31 @@ def by_planes(
     return LazyArray(shape, dtype, read_all)
 
 
-class Paletted(LazyArray):
-    """The colours, or greys, that a palette's indices stand for. Labels want the indices themselves."""
+class Recoded(LazyArray):
+    """Pixels as they are displayed. Labels want what is `stored`, and the RGBA `palette` if there is one."""
 
-    def __init__(self, indices: LazyArray, palette: np.ndarray) -> None:
-        self.indices, self.palette, ndim = indices, palette, indices.ndim
-        super().__init__(
-            (*indices.shape, *palette.shape[1:]), np.uint8, lambda at: palette[:, *at[ndim:]][indices[at[:ndim]]]
-        )
+    def __init__(self, stored: ArrayLike, table: np.ndarray, palette: np.ndarray | None = None) -> None:
+        self.stored, self.palette, ndim = stored, palette, len(stored.shape)
+
+        def read(at: tuple[slice, ...]) -> np.ndarray:
+            block = np.asarray(stored[at[:ndim]])
+            return table[:, *at[ndim:]][block.view(np.uint8) if block.dtype == bool else block]
+
+        super().__init__((*stored.shape, *table.shape[1:]), table.dtype, read)
+
+
+def oriented(array: ArrayLike, rows: int, orientation: int) -> ArrayLike:
+    """As the orientation tag of TIFF and EXIF displays it. `rows` is the axis of Y, which X follows."""
+    if orientation not in range(2, 9):
+        return array
+    order = list(range(len(array.shape)))
+    if orientation > 4:
+        order[rows : rows + 2] = rows + 1, rows
+    flipped = [rows] * (orientation in (3, 4, 6, 7)) + [rows + 1] * (orientation in (2, 3, 7, 8))
+
+    def read(at: tuple[slice, ...]) -> np.ndarray:
+        spans = [(at[axis], n, own in flipped) for own, (axis, n) in enumerate(zip(order, array.shape, strict=True))]
+        block = array[tuple(slice(n - s.stop, n - s.start) if flip else s for s, n, flip in spans)]
+        return np.flip(block, tuple(flipped)).transpose(order)
+
+    return LazyArray([array.shape[axis] for axis in order], array.dtype, read)

@@ -1,0 +1,111 @@
+"""Turning the arrays that users pass into images."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, check_range
+from .image import GRID, ArrayLike, Image
+
+PixelSize = Mapping[str, float] | Sequence[float] | float
+
+
+def as_image(
+    data: ArrayLike,
+    axes: str | None = None,
+    pixel_size: PixelSize | None = None,
+    *,
+    channel_names: Sequence[str] | None = None,
+    frame_interval: float | None = None,
+) -> Image:
+    """Name the axes of an array and give its pixel size, or correct what a file says.
+
+    Parameters
+    ----------
+    data : array or Image, or a list of arrays
+        A list is a pyramid, finest level first.
+    axes : str, optional
+        A letter for each dimension, from P (position), T, Z, Y, X, C (channels) and S (colour samples). By default
+        2-D is YX, a last axis of 3 or 4 is colour, and any other 3-D array is a stack of planes.
+    pixel_size : mapping of str to float, float or sequence of float, optional
+        In µm: ``{"Y": 0.5, "X": 0.5}``, ``0.5``, ``(y, x)`` or ``(z, y, x)``.
+    channel_names : sequence of str, optional
+        One for each channel. A model finds its channels by name.
+    frame_interval : float, optional
+        In seconds.
+
+    Returns
+    -------
+    Image
+    """
+    check_range("frame_interval", frame_interval, 1e-15, 1e15)
+    if not isinstance(axes, str | None):
+        raise InputError(f'axes takes a letter for each dimension, such as "CYX", not {axes!r}.')
+    given: dict[str, Any] = {
+        "axes": axes.upper() if axes else None,
+        "pixel_size": None if pixel_size is None else _sizes(pixel_size),
+        "channel_names": None if channel_names is None else tuple(map(str, np.atleast_1d(np.array(channel_names)))),
+        "frame_interval": frame_interval and float(frame_interval),
+    }
+    given = {key: value for key, value in given.items() if value is not None}
+    if not isinstance(data, Image):
+        arrays = _pyramid(data)
+        image = Image(arrays, given.pop("axes", None) or default_axes(arrays[0].shape), **given)
+    else:
+        image = replace(data, **given, reopen=data.reopen and partial(as_image, data, **given)) if given else data
+    if channel_names is not None and len(image.channel_names) != image.channels:
+        raise InputError(f"There are {len(image.channel_names)} channel name(s) for {image.channels} channel(s).")
+    return image
+
+
+def _pyramid(data: ArrayLike) -> tuple[ArrayLike, ...]:
+    arrays = tuple(data) if isinstance(data, Sequence) else (data,)
+    if not arrays or not all(hasattr(array, "shape") and hasattr(array, "dtype") for array in arrays):
+        raise InputError(f"Expected an array, not {type(data).__name__}. Open files with open_image(path).")
+    if any(np.prod(b.shape) >= np.prod(a.shape) for a, b in pairwise(arrays)):
+        raise InputError("A list of arrays is taken as a pyramid, whose levels must shrink. Pass one image at a time.")
+    return arrays
+
+
+def _sizes(given: Any) -> dict[str, float]:
+    try:
+        if not isinstance(given, Mapping):
+            sizes = [given] * 2 if np.ndim(given) == 0 else given
+            given = dict(zip("ZYX"[len(sizes) < 3 :], sizes, strict=True))
+        return {axis.upper(): float(size) for axis, size in given.items()}
+    except (AttributeError, TypeError, ValueError):
+        raise InputError(f"pixel_size takes one size in µm, (y, x) or (z, y, x), not {given!r}.") from None
+
+
+def default_axes(shape: Sequence[int]) -> str:
+    colour = len(shape) > 2 and shape[-1] in (1, 3, 4)
+    if not 2 <= len(shape) - colour <= 3:
+        raise InputError(f"Cannot tell what the axes of shape {tuple(shape)} are. Name them, as in axes='TCYX'.")
+    return "ZYX"[colour - len(shape) :] + "S" * colour
+
+
+def aligned(data: ArrayLike, image: Image, what: str, any_plane: bool = False) -> Image:
+    """Labels or a mask, with the axes of the image that they belong to. Axes of length 1 need not match."""
+    array = data.arrays[0] if isinstance(data, Image) else data
+    if not hasattr(array, "shape"):
+        raise InputError(f"The {what} must be an array, not {type(data).__name__}.")
+    shape, roles = tuple(array.shape), [role for role in image.roles if role in GRID]
+    if isinstance(data, Image) and data.channels == 1 and data.grid() == image.grid() and shape != image.label_shape:
+        return data
+    axes = "".join(roles)
+    if shape != image.label_shape:
+        wanted = [(r, n) for r, n in zip(roles, image.label_shape, strict=True) if n > 1]
+        if any_plane and tuple(n for n in shape if n > 1) == image.grid()[-2:]:
+            wanted = list(zip("YX", image.grid()[-2:], strict=True))
+        if [n for n in shape if n > 1] != [n for _, n in wanted] or not {"Y", "X"} <= dict(wanted).keys():
+            raise InputError(
+                f"The shape of the {what}, {shape}, does not match the image's {image.label_shape} "
+                f"({image.label_axes}, without channels). Check that they belong together, or name the image's axes."
+            )
+        letters = (role for role, _ in wanted)
+        axes = "".join(next(letters) if n > 1 else "_" for n in shape)
+    return as_image(data if isinstance(data, Image) else array, axes, {})
