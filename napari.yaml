@@ -39,7 +39,8 @@ contributions:
     - command: napari-texseg.read
       accepts_directories: true
       filename_patterns:
-        ["*.svs", "*.tif", "*.tiff", "*.btf", "*.tf8", "*.zarr", "*.nd2", "*.czi", "*.lif", "*.mrc", "*.mrcs", "*.map", "*.rec"]
+        ["*.svs", "*.tif", "*.tiff", "*.btf", "*.tf8", "*.zarr", "*.nd2", "*.czi", "*.lif", "*.mrc", "*.mrcs", "*.map", "*.rec",
+         "*.ndpi", "*.qptiff", "*.scn", "*.bif", "*.lsm", "*.stk", "*.ome", "*.dm3", "*.dm4"]
   sample_data:
     - command: napari-texseg.textures
       key: textures

@@ -186,11 +186,33 @@ def fading(image, offset):
 
 
 @pytest.mark.parametrize("offset", [0, 500])
-def test_a_bleaching_series_is_refused_until_the_gain_follows_it(scene, offset):
+def test_a_bleaching_series_is_followed(scene, offset):
     model, (other, truth, _) = ts.train(fading(scene[0], offset)[0], scene[2]), stripes(seed=10)
-    with pytest.raises(ts.InputError, match=r"time point 3.*auto"):
-        model.predict(fading(other, offset), axes="TYX")
-    assert max(error(frame, truth) for frame in model.predict(fading(other, offset), axes="TYX", gain="auto")) < 0.03
+    assert max(error(frame, truth) for frame in model.predict(fading(other, offset), axes="TYX")) < 0.03
+
+
+def test_a_series_that_fades_away_is_refused_until_the_gain_is_auto(model, scene):
+    series = np.stack([scene[0] * gain for gain in (1.0, 0.5, 0.05)])
+    with pytest.raises(ts.InputError, match=r"time point 2.*auto"):
+        model.predict(series, axes="TYX")
+    assert max(error(frame, scene[1]) for frame in model.predict(series, axes="TYX", gain="auto")) < 0.03
+
+
+def test_a_huge_dim_image_is_refused_until_the_gain_is_auto(model, scene):
+    source = Recorded(scene[0] // 3, (20_000, 30_000))
+    with pytest.raises(ts.InputError, match="auto"):
+        model.predict(source)[:9, :9].compute()
+    assert error(model.predict(source, gain="auto")[:200, :280], scene[1][:, :280]) < 0.04
+
+
+@pytest.mark.parametrize("levels", [(112, 124, 136), (20, 60, 240)])
+@pytest.mark.parametrize("kept", [(0,), (1,), (2,), (0, 1), (1, 2)])
+def test_an_image_that_only_lacks_a_phase_is_taken_as_it_is(scene, levels, kept):
+    def image(truth, seed):
+        return np.take(levels, truth - 1) + 2 * grain(truth.shape, 0, seed)
+
+    truth = 1 + np.take(kept, np.indices((200, 200))[0] * len(kept) // 200)
+    assert error(ts.train(image(scene[1], 0), scene[2]).predict(image(truth, 1)), truth) < 0.06
 
 
 def test_a_model_follows_the_bleaching_of_its_own_series(scene):
@@ -201,10 +223,12 @@ def test_a_model_follows_the_bleaching_of_its_own_series(scene):
     assert error(model.predict(da.from_array(series, 64), axes="TYX", tile=128), labels) < 1e-4
 
 
-def test_a_model_that_relies_on_brightness_refuses_a_smaller_change_of_it(scene):
+def test_a_model_that_relies_on_brightness_guesses_no_gain(scene):
     image = 100 + 12 * scene[1] + 2 * grain(scene[1].shape, 0)
+    model = ts.train(image, scene[2])
+    assert error(model.predict(0.8 * image), scene[1]) < 0.02
     with pytest.raises(ts.InputError, match="intensity scale"):
-        ts.train(image, scene[2]).predict(0.8 * image)
+        model.predict(0.8 * image[:, :130])
 
 
 def test_an_ordinary_tile_of_a_huge_image_reads_little_else(model, scene):

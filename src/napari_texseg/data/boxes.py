@@ -57,12 +57,14 @@ def pyramid_shapes(shape: Sequence[int]) -> list[tuple[int, ...]]:
     return shapes
 
 
+def sample_boxes(within: Box) -> list[Box]:
+    """Small ones from all over a box."""
+    corner = tuple(slice(-span.start, 0) for span in within)
+    return [relative(box, corner) for box in spread_tiles(shape_of(within), (1, 1, 1, 256, 256), 24)]
+
+
 def sample_pixels(image: Image, within: Box | None = None, level: int = 0) -> list[np.ndarray]:
-    """Small blocks from all over an image, or over a frame of it."""
-    within = within or whole(image.grid(level))
-    corner = [slice(-span.start, 0) for span in within]
-    boxes = spread_tiles(shape_of(within), (1, 1, 1, 256, 256), 24)
-    return [image.read(relative(box, tuple(corner)), level) for box in boxes]
+    return [image.read(box, level) for box in sample_boxes(within or whole(image.grid(level)))]
 
 
 def frame_of(image: Image, pixel: Sequence[int], level: int = 0) -> Box:

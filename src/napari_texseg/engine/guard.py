@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from math import prod
+from typing import Literal, NoReturn
 
 import numpy as np
 
-from ..data.boxes import frame_of, frames_in, relative, sample_pixels, whole
+from ..data.boxes import frame_of, frames_in, relative, sample_boxes, shape_of, whole
 from ..data.image import Box
 from ..data.resampling import ResampledImage, Surroundings
 from ..errors import InputError
@@ -16,19 +17,25 @@ from ..features.extractor import Extractor
 from ..features.intensity import IntensityRange
 
 Gain = float | Literal["auto"] | None
+Correction = tuple[float, float]  # a factor and an addend
 _UNCHANGED = (1.0, 0.0)
-_FADED = 1.2  # a frame of a training series is brought back once its contrast is this far off
+_NOTICEABLE, _MOST_CHANGE, _LEAST_TOLERANCE_TO_GUESS = 1.2, 8.0, 1.4  # factors of contrast
+_LARGEST_SAMPLED_FRAME = 6e6  # pixels
 _MOST_COLOUR_IN_FRAMES, _MOST_COLOUR_IN_TILES = 0.1, 0.6
 
 
 @dataclass(frozen=True, eq=False)
 class Guard:
-    """A frame is judged as a whole, from a few small blocks, so the verdict does not depend on the tile at hand."""
+    """A frame is judged as a whole, from a few small blocks, so the verdict does not depend on the tile at hand.
+
+    A frame that is only dimmer or brighter is brought to the model's levels. A huge one is sampled only once a tile
+    looks odd, when it is too late to change the other tiles; so there, that takes a gain of "auto".
+    """
 
     extractor: Extractor
     view: ResampledImage
     gain: Gain
-    _verdicts: dict[str, tuple[float, float]] = field(default_factory=dict)
+    _verdicts: dict[str, Correction] = field(default_factory=dict)
 
     def check(self) -> None:
         """Fail before the work starts, if the first or the last frame would."""
@@ -41,51 +48,66 @@ class Guard:
         rows, columns = relative(self.view.around(box).source, around.source)[3:]
         if self._grey_as_colour and not self._own:
             channels.check_grey([pixels[..., rows, columns]], _MOST_COLOUR_IN_TILES)
-        pixels = self._picked(pixels)
-        corrected = pixels
+        corrected = picked = self._picked(pixels)
         for frame, part in frames_in(self.view.image, around.source, self.view.level) if self._watches else ():
-            factor, addend = self._correction(frame, pixels[:, *part][..., rows, columns])
-            if (factor, addend) != _UNCHANGED:
-                corrected = pixels.astype(np.result_type(pixels, np.float32)) if corrected is pixels else corrected
-                corrected[:, *part] = corrected[:, *part] * factor + addend
+            is_whole = shape_of(part) == shape_of(frame)
+            correction = self._verdict(frame, pixels[:, *part] if is_whole else None) if self._corrects else _UNCHANGED
+            if correction != _UNCHANGED:
+                corrected = picked.astype(np.result_type(picked, np.float32)) if corrected is picked else corrected
+                corrected[:, *part] = corrected[:, *part] * correction[0] + correction[1]
+            if not (self._own or (is_whole and self._corrects)):
+                self._check_tile(frame, corrected[:, *part][..., rows, columns])
         return corrected
 
-    def _correction(self, frame: Box, pixels: np.ndarray) -> tuple[float, float]:
-        if self.gain == "auto" or self._own:
-            return self._verdict(frame)
-        seen = levels_of([pixels])
-        if seen is None or self.extractor.exposure.is_near(seen):
-            return _UNCHANGED
+    def _check_tile(self, frame: Box, pixels: np.ndarray) -> None:
+        seen, exposure = levels_of([pixels]), self.extractor.exposure
+        if seen is None or exposure.is_near(seen):
+            return
         self._verdict(frame)
         # A tile shows too little to be held to more than the scale, and a bright speck may fill its upper end.
         on_scale = self._is_on_scale(seen[0], seen[-1]) or self._is_on_scale(seen[0], median(seen), darker=False)
-        if not (on_scale or self.extractor.exposure.share_like(seen)):
+        if not (on_scale or exposure.is_part(seen, [pixels])):
             raise self._refusal("part of this image", seen)
-        return _UNCHANGED
 
-    def _verdict(self, frame: Box) -> tuple[float, float]:
+    def _verdict(self, frame: Box, pixels: np.ndarray | None = None) -> Correction:
         if (key := repr(frame)) not in self._verdicts:
-            alone = frame == whole(self.view.image.grid(self.view.level))
-            self._verdicts[key] = _UNCHANGED if alone and self._own else self._judged(frame, alone)
+            image, level = self.view.image, self.view.level
+            if self._own and frame == whole(image.grid(level)):
+                return _UNCHANGED
+            boxes = sample_boxes(frame)
+            blocks = [image.read(box, level) if pixels is None else pixels[:, *relative(box, frame)] for box in boxes]
+            if self._grey_as_colour and not self._own:
+                channels.check_grey(blocks, _MOST_COLOUR_IN_FRAMES)
+            self._verdicts[key] = self._judged(frame, list(map(self._picked, blocks))) if self._watches else _UNCHANGED
         return self._verdicts[key]
 
-    def _judged(self, frame: Box, alone: bool) -> tuple[float, float]:
-        blocks, exposure = sample_pixels(self.view.image, frame, self.view.level), self.extractor.exposure
-        if self._grey_as_colour and not self._own:
-            channels.check_grey(blocks, _MOST_COLOUR_IN_FRAMES)
-        seen = levels_of([self._picked(block) for block in blocks]) if self._watches else None
+    def _judged(self, frame: Box, blocks: list[np.ndarray]) -> Correction:
+        seen, exposure = levels_of(blocks), self.extractor.exposure
         if seen is None:
             return _UNCHANGED
-        if self.gain == "auto":
-            return _UNCHANGED if exposure.is_part(seen) else exposure.correction(seen)
-        if self._own:
-            factor, addend = exposure.correction(seen) if exposure.is_rescaled(seen) else _UNCHANGED
-            return _UNCHANGED if 1 / _FADED < factor < _FADED else (factor, addend)
-        if not (exposure.admits(seen) if exposure.frames else self._is_on_scale(seen[0], seen[-1])):
-            places = zip(("position", "time point", "plane"), frame, self.view.image.grid(), strict=False)
-            where = ", ".join(f"{name} {span.start}" for name, span, size in places if span != slice(0, size))
-            raise self._refusal("this image" if alone else f"{where} of this image", seen)
-        return _UNCHANGED
+        on_scale = self._is_on_scale(seen[0], seen[-1])
+        if not exposure.frames:
+            return _UNCHANGED if on_scale or self._own else self._refuse(frame, seen)
+        correction, rescaled, near = exposure.correction(seen), exposure.is_rescaled(seen), exposure.is_near(seen)
+        change = max(correction[0], 1 / correction[0])
+        if rescaled and change < min(_NOTICEABLE, exposure.tolerance):
+            return _UNCHANGED
+        if not rescaled and (near or exposure.has_bright_specks(seen) or exposure.is_part(seen, blocks)):
+            return _UNCHANGED
+        if self.gain == "auto" or (self._own and rescaled):
+            return correction
+        if self._own or (near and not self._corrects):
+            return _UNCHANGED
+        # Where brightness tells the classes apart, only the same histogram shows what the gain was.
+        safe = rescaled or exposure.tolerance > _LEAST_TOLERANCE_TO_GUESS
+        return (
+            correction if self._corrects and on_scale and safe and change < _MOST_CHANGE else self._refuse(frame, seen)
+        )
+
+    def _refuse(self, frame: Box, seen: np.ndarray) -> NoReturn:
+        places = zip(("position", "time point", "plane"), frame, self.view.image.grid(self.view.level), strict=False)
+        where = ", ".join(f"{name} {span.start}" for name, span, size in places if span != slice(0, size))
+        raise self._refusal(f"{where} of this image" if where else "this image", seen)
 
     def _is_on_scale(self, low: float, high: float, darker: bool = True) -> bool:
         known = self.extractor.intensity.levels
@@ -114,6 +136,12 @@ class Guard:
     @cached_property
     def _grey_as_colour(self) -> bool:
         return channels.grey_as_colour(self.extractor.intensity.names, self.view.image)
+
+    @cached_property
+    def _corrects(self) -> bool:
+        image = self.view.image
+        small = image.in_memory or prod(shape_of(frame_of(image, (0, 0, 0), self.view.level))) <= _LARGEST_SAMPLED_FRAME
+        return small or self.gain == "auto" or self._own
 
     @cached_property
     def _own(self) -> bool:

@@ -18,7 +18,8 @@ _PERCENTILES = (0.5, 10, 25, 50, 75, 90, 97, 99.5)
 _LOW, _QUARTILE, _MEDIAN, _UPPER, _HIGH = 0, 2, 3, 6, 7
 _SAME_SHAPE, _SLACK = 0.06, 0.04  # of the range
 _REGION, _MOST_REGIONS = 32, 256  # pixels; pairs
-_COMMON = 0.1
+_BULK = slice(1, 6)
+_NEARLY_ALL, _COMMON = 0.9, 0.02
 
 
 def levels_of(blocks: Sequence[np.ndarray]) -> np.ndarray | None:
@@ -73,9 +74,8 @@ class Exposure:
 
     @classmethod
     def of(cls, frames: np.ndarray, regions: np.ndarray, landmarks: Sequence[Landmark], tolerance: float) -> Self:
-        ranked = regions[np.argsort(regions[:, 0], kind="stable")]
-        spread = ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), _MOST_REGIONS)).astype(int)]
-        return cls(tuple(map(tuple, frames.tolist())), tuple(map(tuple, spread.tolist())), tuple(landmarks), tolerance)
+        spread = _spread(regions, _MOST_REGIONS).tolist()
+        return cls(tuple(map(tuple, frames.tolist())), tuple(map(tuple, spread)), tuple(landmarks), tolerance)
 
     def is_near(self, seen: np.ndarray) -> bool:
         """Within the tolerance of some painted frame."""
@@ -84,22 +84,19 @@ class Exposure:
         shift = (seen[_MEDIAN] - known[_MEDIAN]) / _span(known)
         return bool(np.any((abs(gain) < most) & (abs(contrast) < 2 * most) & (abs(shift) < 3 * most)))
 
-    def share_like(self, seen: np.ndarray) -> float:
-        """How much of the training images looks like this."""
-        if not self.regions:
-            return 0.0
-        known, span = np.array(self.regions), np.ptp(self._frames) if self.frames else 0.0
-        slack = _SLACK * span + log(self.tolerance) / 3 * np.minimum(abs(known), 2 * span)
-        return float(np.all(abs(known - seen[[_MEDIAN, _UPPER]]) <= slack, axis=1).mean())
-
-    def is_part(self, seen: np.ndarray) -> bool:
-        """Like a common part of the training images, as an empty frame is like their background."""
-        known, slack = self._frames, _SLACK * _span(self._frames)
+    def is_part(self, seen: np.ndarray, blocks: Sequence[np.ndarray]) -> bool:
+        """These pixels only lack some of what the training images hold, as an empty frame lacks objects."""
+        if not (self.frames and self.regions):
+            return False
+        frames, known = self._frames, np.array(self.regions)
         # Between crowded objects there is no empty square, but a quarter of the pixels are about equally dark.
-        background = (known[_QUARTILE] - known[_LOW] < 2 * slack) & np.all(
-            abs(seen[:, None] - known[_QUARTILE]) < 2 * slack, axis=0
-        )
-        return bool(background.any() or self.share_like(seen) >= _COMMON) and not self.is_rescaled(seen)
+        ground, near = frames[_QUARTILE], 2 * _SLACK * _span(frames)
+        if np.any((ground - frames[_LOW] < near) & np.all(abs(seen[:, None] - ground) < near, axis=0)):
+            return True
+        found, span = _spread(np.concatenate([regions_of(block) for block in blocks]), 64), np.ptp(frames)
+        slack = _SLACK * span + log(self.tolerance) / 4 * np.minimum(abs(known), 2 * span)
+        shares = np.all(abs(known - found[:, None]) <= slack, axis=2).mean(axis=1)
+        return bool(len(found) and np.mean(shares > 0) >= _NEARLY_ALL and np.median(shares) >= _COMMON)
 
     def is_rescaled(self, seen: np.ndarray) -> bool:
         """A painted frame's histogram, stretched or shrunk about its dark end or a level below."""
@@ -108,16 +105,11 @@ class Exposure:
         outwards = np.sign(_span(seen) - _span(known)) * (seen[_LOW] - known[_LOW]) > -_SLACK * _span(known)
         return bool(np.any(alike & outwards))
 
-    def admits(self, seen: np.ndarray) -> bool:
-        """Could a whole frame be on the scale of the painted ones? It may well lack their bright or dark parts."""
-        if self.is_near(seen):
-            return True
-        if self.is_rescaled(seen):
-            return False
+    def has_bright_specks(self, seen: np.ndarray) -> bool:
+        """Brighter at the top, but not in the bulk."""
         known = self._frames
-        if _top(seen) > _top(known).max():  # dust and the like
-            return bool(np.any(abs(seen[_MEDIAN] - known[_MEDIAN]) < log(self.tolerance) / 2 * _span(known)))
-        return self.is_part(seen)
+        alike = np.all(abs(seen[_BULK, None] - known[_BULK]) < log(self.tolerance) / 2 * _span(known), axis=0)
+        return bool(np.any(alike & (_top(seen) > _top(known))))
 
     def correction(self, seen: np.ndarray) -> tuple[float, float]:
         """The factor and the addend that bring a frame to the most similar painted one."""
@@ -128,6 +120,11 @@ class Exposure:
     @cached_property
     def _frames(self) -> np.ndarray:
         return np.reshape(self.frames, (-1, len(_PERCENTILES))).T
+
+
+def _spread(regions: np.ndarray, count: int) -> np.ndarray:
+    ranked = regions[np.argsort(regions[:, 0], kind="stable")]
+    return ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), count)).astype(int)]
 
 
 def median(levels: np.ndarray) -> float:
