@@ -71,7 +71,7 @@ def errors(name, suites, firsts, sessions):
         mosaics, later = first.pop("mosaic/same_image")[0], []
         for before, case in zip(firsts, sessions):
             predict = texseg([case.image], [case.strokes])
-            labels, dim = predict(case.image), predict((0.7 * case.image).astype(np.uint8))
+            labels, dim = predict(case.image), predict((0.7 * case.image).astype(np.uint8), gain=1)
             unpainted, added = np.where(case.strokes, 0, case.truth), np.where(before.strokes, 0, case.strokes)
             later.append([cases.score(*pair)[0] for pair in ((labels, unpainted), (labels, added), (dim, unpainted))])
         microscopy = np.mean([row[0] for row in first.values()])

@@ -31,6 +31,7 @@ from .reduction.noise import Noise, noise_level
 from .stack import Bands, FeatureStack
 
 METHODS = ("mklt", "klt", "fisher")
+_SHARP_LEVELS, _SHARP_COMPONENTS = (0, 4), 12
 BANDS = MomentFeatures("none", mean="global", nonlinearity="none", box=1, rescale=False)
 
 
@@ -141,7 +142,7 @@ def reduce_features(
     labels : array or Image, optional
         With labels, every method reports the separability β.
     n_components : int, optional
-        How many to keep; by default all, or for Fisher one less than the classes.
+        How many to keep; by default all, but 12 for the MKLT of a pyramid, and for Fisher one less than the classes.
     levels : sequence of int, optional
         The levels of the Gaussian cascade that the MKLT compares; more than two iterate it.
     axes : str, optional
@@ -163,7 +164,10 @@ def reduce_features(
         raise InputError("Fisher's discriminants need labels. Give some, or use the MKLT, which needs none.")
     stack = as_stack(stack, axes)
     extractor = stack.extractor
-    levels = checked_levels(default_levels(extractor) if levels is None else levels)
+    # Left to itself on a pyramid, the MKLT takes the smoothest octave for the most telling, and gives a blur.
+    widths = np.array([max(feature.width, 1.0) for feature in extractor.outputs])
+    sharpened = levels is None and not stack.features.cascade and np.ptp(widths) > 0
+    levels = checked_levels(_SHARP_LEVELS if sharpened else default_levels(extractor) if levels is None else levels)
     if method == "mklt":  # components are never finer than what they were fitted to
         extractor = at_level(extractor, max(levels[0], stack.features.cascade))
     own, noise = extractor.features.cascade, None
@@ -171,8 +175,14 @@ def reduce_features(
         scatters = level_scatters(extractor, stack.image, [own, *levels] if method == "mklt" else [own])
         classes = None if labels is None else class_scatters(extractor, stack.image, labels)
         if method == "mklt":
-            full = mklt(extractor, levels, [scatters[level] for level in levels])
-            noise = noise_level(extractor, levels[-2:], scatters[own].weight)
+            compared, count = [scatters[level] for level in levels], max(n_components or 0, _SHARP_COMPONENTS)
+            full = (
+                linear.mklt_among_leading(compared[0], compared[1], 1 / widths, count)
+                if sharpened
+                else mklt(extractor, levels, compared)
+            )
+            finest = replace(extractor, features=replace(extractor.features, levels=1)) if sharpened else extractor
+            noise = noise_level(finest, levels[-2:], scatters[own].weight)
         elif method == "fisher" and classes:
             full = linear.fisher(classes).first(len(classes) - 1)
         else:

@@ -1,7 +1,7 @@
 """A trained model: immutable, small and picklable."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -15,9 +15,11 @@ from .classify.network import softmax
 from .classify.refinement import Refinement
 from .classify.report import Report
 from .classify.stages import Stages
-from .data.arrays import as_image
-from .data.classes import MAX_CLASSES, TextureClass
+from .data.arrays import aligned, as_image
+from .data.classes import MAX_CLASSES, TextureClass, named_classes
 from .data.image import ArrayLike
+from .data.sparse_labels import SparseLabels
+from .data.touch_ups import ERASED
 from .engine import overlap
 from .engine.guard import Gain
 from .engine.job import Job, Output
@@ -25,6 +27,7 @@ from .errors import InputError, check_choice, check_range
 from .features.channels import is_named
 from .features.extractor import Extractor
 from .features.planes import EVERYWHERE, FeatureMaps, Focus, Planes
+from .kernels.arithmetic import mix
 from .kernels.buffers import empty
 
 RESULTS = ("labels", "probabilities", "uncertainty")
@@ -50,10 +53,13 @@ class Model:
     refinement: Refinement
     classes: tuple[TextureClass, ...]
     report: Report | None = None
+    merged: tuple[int, ...] = ()  # the class of each of the networks' outputs, where several share one
 
     def __post_init__(self) -> None:
         check_range("The number of classes", len(self.classes), 2, MAX_CLASSES)
-        if any(len(stage.network.bias) != len(self.classes) for stage in self.stages):
+        if any(len(stage.network.bias) != len(self.merged or self.classes) for stage in self.stages) or (
+            self.merged and set(self.merged) != set(range(len(self.classes)))
+        ):
             raise InputError("The classes do not fit the networks.")
         if list(self.class_ids) != sorted(set(self.class_ids)):
             raise InputError("The classes must have rising ids.")
@@ -167,14 +173,38 @@ class Model:
         *_, scores, familiarity = stages.run(self.stages[0], self.stages[1:], maps, focus)
         familiarity = familiarity.cropped(scores.box).enlarged(scores.step)
         values = empty((len(self.classes) + 1, *scores.values.shape[1:]))
-        softmax(scores.values, values[:-1])
+        if self.merged:
+            mix(np.eye(len(self.classes))[list(self.merged)], [softmax(scores.values)], out=values[:-1])
+        else:
+            softmax(scores.values, values[:-1])
         values[-1] = familiarity.values[0]
         return self.refinement(scores.depending_on(familiarity).with_values(values), len(self.classes))
 
-    def job(self, image: ArrayLike, results: Sequence[str], mask: ArrayLike = None, gain: Gain = None) -> Job:
-        ids = np.array(self.class_ids, np.min_scalar_type(self.class_ids[-1]))
+    def merging(self, absorbed: int, into: int) -> "Model":
+        """With the probability of one class added to that of another."""
+        classes = tuple(c for c in self.classes if c.id != absorbed)
+        ids = [self.class_ids[index] for index in self.merged or range(len(self.classes))]
+        merged = tuple([c.id for c in classes].index(into if i == absorbed else i) for i in ids)
+        return replace(self, classes=classes, merged=merged, report=None)
+
+    def job(
+        self,
+        image: ArrayLike,
+        results: Sequence[str],
+        mask: ArrayLike = None,
+        gain: Gain = None,
+        touch_ups: ArrayLike = None,
+    ) -> Job:
+        image, classes = as_image(image), {c.id: c for c in self.classes}
+        if touch_ups is not None:
+            touch_ups = aligned(touch_ups, image, "touch-ups")
+            added = named_classes(set(SparseLabels.of(touch_ups.arrays[0]).ids) - {ERASED})
+            classes = {c.id: c for c in (*added, *touch_ups.classes) if c.id in {one.id for one in added}} | classes
+        ids = np.array(self.class_ids, np.min_scalar_type(max(classes)))
         outputs = {
-            "labels": Output("labels", ids.dtype, partial(_labels, ids)),
+            "labels": Output(
+                "labels", ids.dtype, partial(_labels, ids), (), 0, tuple(classes[i] for i in sorted(classes)), touch_ups
+            ),
             "probabilities": Output(
                 "probabilities", np.dtype("f4"), _probabilities, tuple(c.name for c in self.classes)
             ),
@@ -182,7 +212,7 @@ class Model:
         }
         for name in results:
             check_choice("A result", name, RESULTS)
-        return Job.of(self, as_image(image), [outputs[name] for name in results], mask, gain)
+        return Job.of(self, image, [outputs[name] for name in results], mask, gain)
 
 
 def _labels(ids: np.ndarray, cells: Planes, centres: Sequence[np.ndarray]) -> np.ndarray:

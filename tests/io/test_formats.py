@@ -2,7 +2,6 @@ import io
 import json
 import zipfile
 from collections import Counter
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ import tifffile
 
 import napari_texseg as ts
 from napari_texseg.io.formats.archive import fingerprint
+from napari_texseg.io.metadata import class_fields
 from napari_texseg.training.strokes import ImageStrokes, Strokes
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -69,7 +69,7 @@ def test_stored_models_give_their_labels_before_and_after_saving(tmp_path, path)
         second, first = np.sort(expected["probabilities"], axis=0)[-2:]
         decided = first > second  # a tie may fall either way on another processor
         np.testing.assert_array_equal(model.predict(image)[decided], expected["labels"][decided])
-        assert [asdict(c) for c in model.classes] == facts["classes"]
+        assert list(map(class_fields, model.classes)) == facts["classes"]
         assert model.feature_names == facts["feature_names"]
         assert (model.report and model.report.confusion.tolist()) == facts["confusion"]
 

@@ -64,6 +64,7 @@ def measure(
     axes: str | None = None,
     pixel_size: PixelSize | None = None,
     class_names: Mapping[int, str] | None = None,
+    ignore: Sequence[int | str] = (),
 ) -> Measurement:
     """Count a segmentation's classes, tile by tile.
 
@@ -78,6 +79,8 @@ def measure(
     pixel_size : mapping of str to float, optional
         In µm, such as ``{"Y": 0.5, "X": 0.5}``.
     class_names : mapping of int to str, optional
+    ignore : sequence of int or str
+        The ids or names of classes to leave out of the rows and the fractions, besides those marked as ignored.
 
     Returns
     -------
@@ -110,16 +113,25 @@ def measure(
             f"The reference {truth.path} holds only 0 and {max(expected)}. Say whether 0 is a class (--unpainted none, "
             'or open_labels(path, unpainted="none")) or unknown (--unpainted black).'
         )
-    rows = []
+    rows, left_out = [], _ignored(image, names, ids, ignore)
     for (position, time), table in tables.items():
         where = {"image": image.path.name if image.path else "", "position": position, "time": time}
         rows += [
             where | row
             for row in _class_rows(
-                image, table[first:, first:], table.sum(axis=0)[first:], ids[first:], names, truth is not None
+                image, table[first:, first:], table.sum(axis=0)[first:], ids[first:], names, left_out, truth is not None
             )
         ]
     return Measurement(rows, ids[first:], None if truth is None else total[first:, first:])
+
+
+def _ignored(image: Image, names: Mapping[int, str], ids: Sequence[int], ignore: Sequence[int | str]) -> set[int]:
+    by_name = {name: i for i, name in names.items()}
+    for unknown in (one for one in ignore if isinstance(one, str) and one not in by_name):
+        raise InputError(f"There is no class {unknown!r} to ignore. The classes are: {', '.join(by_name) or ids[1:]}.")
+    return {by_name[one] if isinstance(one, str) else one for one in ignore} | {
+        c.id for c in image.classes if c.ignored
+    }
 
 
 def _table(pairs: Counter, ids: Sequence[int]) -> np.ndarray:
@@ -168,16 +180,25 @@ def _check_count(ids: Sequence[int] | np.ndarray) -> None:
 
 
 def _class_rows(
-    image: Image, table: np.ndarray, counts: np.ndarray, ids: Sequence[int], names: Mapping[int, str], scored: bool
+    image: Image,
+    table: np.ndarray,
+    counts: np.ndarray,
+    ids: Sequence[int],
+    names: Mapping[int, str],
+    left_out: set[int],
+    scored: bool,
 ) -> Iterable[Row]:
     pixels, (z, y, x) = counts.tolist(), image.spacing
     error, ious = _scores(table)
+    total = sum(count for i, count in zip(ids, pixels, strict=True) if i not in left_out)
     for index, (i, count) in enumerate(zip(ids, pixels, strict=True)):
+        if i in left_out:
+            continue
         row: Row = {
             "class": i,
             "name": names.get(i, f"class {i}"),
             "pixels": count,
-            "fraction": count / (sum(pixels) or 1),
+            "fraction": count / (total or 1),
         }
         if y and x:
             row |= {"volume_um3": count * z * y * x} if z and image.grid()[2] > 1 else {"area_um2": count * y * x}

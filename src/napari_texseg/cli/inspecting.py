@@ -12,6 +12,7 @@ import numpy as np
 from ..analysis import areas
 from ..data.image import Image
 from ..errors import InputError
+from ..io.metadata import class_fields
 from ..io.readers.images import is_image
 from ..io.readers.labels import open_labels
 from ..io.readers.reading import Reading
@@ -95,13 +96,13 @@ def _of_image(image: Image) -> dict[str, Any]:
         "scenes": image.scenes,
         "scene_names": list(image.scene_names),
         "files": len(image.files),
-    } | ({"classes": [asdict(c) for c in image.classes]} if image.classes else {})
+    } | ({"classes": list(map(class_fields, image.classes))} if image.classes else {})
 
 
 def _of_model(model: Model) -> dict[str, Any]:
     extractor = model.extractor
     return {
-        "classes": [asdict(c) for c in model.classes],
+        "classes": list(map(class_fields, model.classes)),
         "channels": extractor.channels,
         "channel_names": list(extractor.intensity.names),
         "intensity": asdict(extractor.intensity.levels),
@@ -116,6 +117,6 @@ def _of_model(model: Model) -> dict[str, Any]:
 def _of_strokes(strokes: Strokes) -> dict[str, Any]:
     return {
         "images": [{"name": sheet.name, "path": sheet.path, "shape": sheet.shape} for sheet in strokes.sheets],
-        "classes": [asdict(c) for c in strokes.classes],
+        "classes": list(map(class_fields, strokes.classes)),
         "settings": asdict(strokes.settings),
     }

@@ -1,19 +1,22 @@
 """Commands that make a model."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from .. import training
+from ..data.image import Image
 from ..errors import InputError
+from ..io.readers.images import open_image
 from ..io.readers.labels import open_labels
 from ..io.readers.reading import Reading
 from ..io.writers.targets import check_targets
 from ..model import Model
 from ..settings import Settings
 from ..training import clustering
-from ..training.strokes import Strokes
+from ..training.strokes import ImageStrokes, Strokes
 from . import options
 from .options import PATH
 
@@ -41,14 +44,24 @@ def train(
     saved = {path: Strokes.load(path) for path in labels if path.suffix.lower() == ".strokes"}
     files = {path: open_labels(path, unpainted=unpainted) for path in labels if path not in saved}
     painted = [one for path in labels for one in (saved[path].label_images() if path in saved else [files[path]])]
+    sheets = [sheet for path in labels for sheet in (saved[path].sheets if path in saved else [None])]
     if not images and not files:
         images = [sheet.find_image(path) for path in labels for sheet in saved[path].sheets]
     if len(images) != len(painted) or not images:
         raise InputError(f"There are {len(images)} image(s) for {len(painted)} set(s) of labels. Give an -i for each.")
-    opened = [options.say_scene(reading.image(path), reading) for path in images]
+    opened = [_opened(path, sheet, reading) for path, sheet in zip(images, sheets, strict=True)]
     check_targets([output], [*opened, *files.values(), *labels], overwrite)
     settings = settle(*[strokes.settings for strokes in saved.values()][:1])
-    _save(training.train(opened, painted, settings, class_names=_class_names(names)), output)
+    work = list(zip(opened, painted, sheets, strict=True))
+    sources = [one.bands(image, own) for image, own, sheet in work if sheet for one in sheet.derived if one.trains]
+    # An image with touch-ups alone teaches nothing, and must not set the pixel size.
+    opened, painted, _ = map(
+        list, zip(*([one for one in work if not one[2] or one[2].labels.patches] or work), strict=True)
+    )
+    _save(
+        training.train(opened, painted, settings, class_names=_class_names(names), features=next(iter(sources), None)),
+        output,
+    )
 
 
 @click.command()
@@ -65,6 +78,15 @@ def cluster(
     opened = options.say_scene(reading.image(image), reading)
     check_targets([output], [opened], overwrite)
     _save(clustering.cluster(opened, classes, settle()), output)
+
+
+def _opened(path: Path, sheet: ImageStrokes | None, reading: Reading) -> Image:
+    """As the viewer took it, unless the options say otherwise."""
+    if sheet is None:
+        return options.say_scene(reading.image(path), reading)
+    scene = sheet.choices.scene if reading.scene is None else reading.scene
+    choices = replace(sheet.choices, pixel_size=None) if reading.level else sheet.choices
+    return reading.corrected(choices.applied(open_image(path, scene=scene, level=reading.level)))
 
 
 def _class_names(texts: Sequence[str]) -> dict[int, str]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import InputError, check_range
 from .image import GRID, ArrayLike, Image
+from .lazy import LazyArray
 
 PixelSize = Mapping[str, float] | Sequence[float] | float
 
@@ -79,6 +80,34 @@ def _sizes(given: Any) -> dict[str, float]:
         return {axis.upper(): float(size) for axis, size in given.items()}
     except (AttributeError, TypeError, ValueError):
         raise InputError(f"pixel_size takes one size in µm, (y, x) or (z, y, x), not {given!r}.") from None
+
+
+def numbered_names(count: int) -> list[str]:
+    """By these, a model that takes only some of an image's unnamed channels finds them in the next."""
+    return [f"channel {index} of {count}" for index in range(count)]
+
+
+def with_channels(image: Image, kept: Sequence[int]) -> Image:
+    if "C" not in image.axes or list(kept) == list(range(image.channels)):
+        return image
+    if not kept or not 0 <= min(kept) <= max(kept) < image.channels:
+        raise InputError(f"Choose at least one of the image's {image.channels} channels, not {list(kept)}.")
+    axis, numbered = image.axes.index("C"), numbered_names(image.channels)
+    own = image.channel_names if len(set(image.channel_names)) == image.channels else [""] * image.channels
+
+    def some(array: ArrayLike) -> ArrayLike:
+        def read(at: tuple[slice, ...]) -> np.ndarray:
+            return np.concatenate([array[*at[:axis], c : c + 1, *at[axis + 1 :]] for c in kept[at[axis]]], axis)
+
+        shape = [len(kept) if n == axis else size for n, size in enumerate(array.shape)]
+        return array.take(kept, axis) if type(array) is np.ndarray else LazyArray(shape, array.dtype, read)
+
+    return replace(
+        image,
+        arrays=tuple(map(some, image.arrays)),
+        channel_names=tuple(own[c] or numbered[c] for c in kept),
+        reopen=image.reopen and partial(with_channels, image, kept),
+    )
 
 
 def default_axes(shape: Sequence[int]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ class TextureClass:
     id: int
     name: str
     colour: str  # "#rrggbb"
+    ignored: bool = False  # left out of tables and percentages
 
     def __post_init__(self) -> None:
         check_range("A class id", self.id, 1, MAX_ID)
@@ -69,9 +70,10 @@ def merged_classes(classes: Iterable[TextureClass]) -> tuple[TextureClass, ...]:
 
 def renamed(classes: Iterable[TextureClass], names: Mapping[int, str] | None) -> tuple[TextureClass, ...]:
     """The classes under these names, and a class for each name that has none yet."""
-    known = {c.id: c for c in classes}
-    texts = {i: c.name for i, c in known.items()} | checked_names(names)
-    return named_classes(sorted(texts), texts, {i: c.colour for i, c in known.items()})
+    names, known = checked_names(names), {c.id: c for c in classes}
+    named = named_classes(names, names)
+    known |= {c.id: replace(known.get(c.id, c), name=c.name) for c in named}
+    return tuple(known[i] for i in sorted(known))
 
 
 def checked_names(names: Mapping[int, str] | None) -> dict[int, str]:

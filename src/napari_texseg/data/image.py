@@ -1,6 +1,6 @@
 """An image with named axes, a pixel size and pyramid levels, read box by box in one canonical layout."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -166,6 +166,14 @@ class Image:
     def index(self, box: Box) -> tuple[slice, ...]:
         """A box as an index into the arrays."""
         return tuple(box[GRID.index(role)] if role in GRID else slice(None) for role in self.roles)
+
+    def label_index(self, box: Box) -> tuple[slice, ...]:
+        """A box as an index into the labels."""
+        return tuple(box[GRID.index(role)] for role in self.roles if role in GRID)
+
+    def label_box(self, index: Sequence[slice]) -> Box:
+        spans = dict(zip((role for role in self.roles if role in GRID), index, strict=True))
+        return tuple(spans.get(axis, slice(0, 1)) for axis in GRID)
 
     def read(self, box: Box, level: int = 0) -> np.ndarray:
         """The pixels of a box, with axes C + GRID."""

@@ -58,6 +58,12 @@ class SparseLabels:
     def ids(self) -> list[int]:
         return sorted({int(i) for patch in self.patches.values() for i in np.unique(patch)} - {0})
 
+    def relabelled(self, old: int, new: int) -> Self:
+        twin = type(self)(self.shape)
+        changed = {key: np.where(patch == old, np.uint32(new), patch) for key, patch in self.patches.items()}
+        twin.patches = {key: patch for key, patch in changed.items() if patch.any()}
+        return twin
+
     def painted(self) -> list[Index]:
         return [self.box(key) for key in sorted(self.patches)]
 

@@ -11,8 +11,10 @@ import numpy as np
 
 from ..data.arrays import aligned
 from ..data.boxes import shape_of
+from ..data.classes import TextureClass
 from ..data.image import ArrayLike, Box, Image
 from ..data.resampling import ResampledImage, Surroundings
+from ..data.touch_ups import touched
 from ..errors import InputError, check_range
 from ..features.extractor import Extractor
 from ..features.planes import EVERYWHERE, FeatureMaps, Focus, Planes, Triple
@@ -27,6 +29,8 @@ class Output(NamedTuple):
     render: Callable[[Planes, Sequence[np.ndarray]], np.ndarray]
     bands: tuple[str, ...] = ()
     blank: float = 0  # where there is no data, or outside the mask
+    classes: tuple[TextureClass, ...] = ()  # of labels
+    touch_ups: Image | None = None
 
 
 class Head(Protocol):
@@ -108,7 +112,8 @@ class Job:
                 results = [
                     np.where(hidden, o.dtype.type(o.blank), r) for o, r in zip(self.outputs, results, strict=True)
                 ]
-        return results
+        paints = (o.touch_ups.read(box)[0] if o.touch_ups else None for o in self.outputs)
+        return [r if paint is None else touched(r, paint) for r, paint in zip(results, paints, strict=True)]
 
     def _outside(self, box: Box) -> np.ndarray | None:
         if self.mask is None:

@@ -50,7 +50,7 @@ def lazy(job: Job, tile: int | None = None) -> "da.Array":
         [*(int(e / factor) for e in own[:-1]), size]
         for own, factor, size in zip(edges, view.factor, image.grid(view.level), strict=True)
     ]
-    depths = [depth if len(own) > 2 else 0 for depth, own in zip(depths, edges, strict=True)]
+    depths = [min(depth, own[-1]) for depth, own in zip(depths, source_edges, strict=True)]
     chunks = tuple(_sizes(source_edges[GRID.index(role)]) if role in GRID else -1 for role in image.roles)
     source = arranged(image.chunked(view.level, chunks), image.roles, "CS" + GRID)
     overlapped = da.map_overlap(

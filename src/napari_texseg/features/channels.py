@@ -5,11 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..data.arrays import numbered_names
 from ..data.image import Image
 from ..errors import InputError
 
 COLOURS = ("red", "green", "blue")
-_PLACEHOLDER = re.compile(r"(channel|chan|ch|c|band)?[\W_\d]{0,2}(:\d+)*|channel[\W_\d]*")  # what programs make up
+_PLACEHOLDER = re.compile(
+    r"(channel|chan|ch|c|band)?[\W_\d]{0,2}(:\d+)*|channel[\W_\d]*(of \d+)?"
+)  # what programs make up
 _GREY_SPREAD = 0.03  # of the brightest value; JPEG leaves grey this uneven
 
 
@@ -39,6 +42,9 @@ def matched(wanted: Sequence[str], image: Image) -> list[int] | None:
         return None
     if all(key and found.count(key) == 1 for key in keys):
         return [found.index(key) for key in keys]
+    numbered = numbered_names(len(own))
+    if set(wanted) <= set(numbered):
+        return [numbered.index(name) for name in wanted]
     if len(wanted) == 1 and image.colour:
         return None
     if all(keys) and any(found):

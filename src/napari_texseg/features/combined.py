@@ -1,7 +1,7 @@
 """What a model sees by default: Legendre energies and shape on every octave, and narrow features for outlines."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -14,6 +14,7 @@ from .octaves import MAX_TEXTURED_CHANNELS, NEAR, WIDE, named
 from .planes import FeatureMaps, Planes, Response, stacked
 from .pyramid import PyramidFeatures
 from .roughness import ROUGHNESS, pooled_roughness
+from .source import Features
 
 _SQUARES, _RAYS = (3, 7, 15), (3, 8, 15)  # cells; each octave brings one more
 _DIRECTIONS = ("slope, upright", "slope, diagonal", "curvature, upright", "curvature, diagonal")
@@ -41,8 +42,8 @@ class CombinedFeatures(PyramidFeatures):
     def extract(self, tile: Planes) -> FeatureMaps:
         tile = replace(tile, aspect=_FLATTENING * tile.aspect)
         first, *others = octaves.channels(tile)
-        groups, (smooth, *narrow) = self._main_channel(first)
-        smoothed = [smooth]
+        bends, (smooth, *narrow) = self._narrow(first)
+        groups, smoothed = self._main_channel(first, smooth, bends), [smooth]
         for image in others:
             smaller = octaves.halved(image)
             smoothed.append(self._lightly_smoothed(image, smaller if self.stride == 4 else image))
@@ -50,25 +51,30 @@ class CombinedFeatures(PyramidFeatures):
                 groups += octaves.band(image, self.stride, self.textured)
             else:  # the first channel holds the others' finest texture
                 groups += [*self._shapes(image, smoothed[-1]), *self._coarser_octaves(smaller, main=False)]
-        sets = [[stacked(smoothed, smooth.step), *narrow]]
-        if len(tile.features) <= MAX_TEXTURED_CHANNELS:
-            brightness = (channel._replace(response=Response.BRIGHTNESS) for channel in tile.features)
-            sets.append([tile.with_values(tile.values, brightness)])
-        return FeatureMaps(self._cascaded(groups, tile), sets)
+        return FeatureMaps(self._cascaded(groups, tile), _narrow_sets(tile, smoothed, narrow))
 
-    def _main_channel(self, image: Planes) -> tuple[list[Planes], list[Planes]]:
-        """Its features, and its narrow features."""
-        cell = max(self.stride // 2, 1)
-        rough = octaves.on_cells(image.with_halo((0, 1, 1)), pooled_roughness(image.values[0], cell), cell)
-        mean = named(rough, rough.values[:1], image, ["mean"], Response.BRIGHTNESS, "narrow brightness")
-        smooth = self._lightly_smoothed(image, mean)
-        bends = shapes.curvatures(smooth)
+    def narrow_sets(self, tile: Planes) -> list[list[Planes]]:
+        first, *others = octaves.channels(tile)
+        _, (smooth, *narrow) = self._narrow(first)
+        smoothed = [self._lightly_smoothed(one, octaves.halved(one) if self.stride == 4 else one) for one in others]
+        return _narrow_sets(tile, [smooth, *smoothed], narrow)
+
+    def _main_channel(self, image: Planes, smooth: Planes, bends: Planes) -> list[Planes]:
         groups = list(self._shapes(image, smooth, bends))
         if self.levels:
             pooled = octaves.pooled(image, self.stride)
             groups += self._surroundings(image, smooth, bends, pooled)
             groups += self._octave(image, pooled, main=True)
             groups += self._coarser_octaves(octaves.halved(image), main=True)
+        return groups
+
+    def _narrow(self, image: Planes) -> tuple[Planes, list[Planes]]:
+        """The first channel's curvatures, and its narrow features."""
+        cell = max(self.stride // 2, 1)
+        rough = octaves.on_cells(image.with_halo((0, 1, 1)), pooled_roughness(image.values[0], cell), cell)
+        mean = named(rough, rough.values[:1], image, ["mean"], Response.BRIGHTNESS, "narrow brightness")
+        smooth = self._lightly_smoothed(image, mean)
+        bends = shapes.curvatures(smooth)
         narrow = [
             smooth,
             mean,
@@ -76,7 +82,7 @@ class CombinedFeatures(PyramidFeatures):
             named(bends, energies.compress(copied(bends.values[2:])), image, ["slope"], family="narrow shape"),
             named(rough, rough.values[1:], image, ROUGHNESS, family="narrow energy"),
         ]
-        return groups, narrow if self.levels else narrow[:-1]
+        return bends, narrow if self.levels else narrow[:-1]
 
     @staticmethod
     def _lightly_smoothed(image: Planes, cells: Planes) -> Planes:
@@ -130,3 +136,26 @@ class CombinedFeatures(PyramidFeatures):
         yield named(leanings, lengths, image, names, Response.NONE, "wide coherence", wide_width)
         if self.oriented:
             yield named(leanings, leanings.values, image, _DIRECTIONS, Response.NONE, "direction", wide_width)
+
+
+@dataclass(frozen=True)
+class OutlinedFeatures(PyramidFeatures):
+    """A pyramid that the user chose, with the narrow features that outlines need."""
+
+    kind: Literal["outlined"] = "outlined"  # type: ignore[assignment]
+
+    def extract(self, tile: Planes) -> FeatureMaps:
+        return FeatureMaps(super().extract(tile).groups, CombinedFeatures(stride=self.stride).narrow_sets(tile))
+
+
+def with_outlines(features: Features) -> Features:
+    fields = asdict(features)
+    return OutlinedFeatures(**fields) if fields.pop("kind") == "pyramid" else features
+
+
+def _narrow_sets(tile: Planes, smoothed: list[Planes], narrow: list[Planes]) -> list[list[Planes]]:
+    sets = [[stacked(smoothed, smoothed[0].step), *narrow]]
+    if len(tile.features) <= MAX_TEXTURED_CHANNELS:
+        brightness = (channel._replace(response=Response.BRIGHTNESS) for channel in tile.features)
+        sets.append([tile.with_values(tile.values, brightness)])
+    return sets

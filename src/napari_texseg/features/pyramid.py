@@ -90,10 +90,10 @@ class PyramidFeatures:
         size = 2**level
         pooled = octaves.pooled(image, max(self.stride, 2 * size if level else 1))
         invariant = pooled.with_values(pooled.values[_FIRST_INVARIANT:-1])
-        yield named(pooled, copied(pooled.values[-1:]), image, ["mean"], Response.BRIGHTNESS)
+        yield named(pooled, copied(pooled.values[-1:]), image, ["mean"], Response.BRIGHTNESS, width=size)
         if main and level < _SHAPE_LEVELS:
             shapes = mix(_SHAPES, [invariant.values[1:]])
-            yield named(pooled, shapes, image, ["Laplacian", "valley", "ridge"], Response.LINEAR)
+            yield named(pooled, shapes, image, ["Laplacian", "valley", "ridge"], Response.LINEAR, width=size)
         if not self.levels:
             return
 
@@ -101,10 +101,18 @@ class PyramidFeatures:
         near = pooled.with_values(pooled.values[:-1]).averaged(NEAR * size, near_cell)
         logs = energies.compress(near.values)
         if main and self.oriented:
-            yield named(near, logs[:_FIRST_INVARIANT], image, ORIENTED)
-        yield named(near, logs[_FIRST_INVARIANT:], image, INVARIANT)
-        yield named(near, energies.coherence(logs), image, ["slope coherence", "curvature coherence"], Response.NONE)
+            yield named(near, logs[:_FIRST_INVARIANT], image, ORIENTED, width=size)
+        yield named(near, logs[_FIRST_INVARIANT:], image, INVARIANT, width=size)
+        yield named(
+            near, energies.coherence(logs), image, ["slope coherence", "curvature coherence"], Response.NONE, width=size
+        )
 
         wide = invariant.averaged(WIDE * size, wide_cell)
-        yield named(wide, energies.compress(wide.values), image, (f"{name}, wide" for name in INVARIANT))
+        yield named(
+            wide,
+            energies.compress(wide.values),
+            image,
+            (f"{name}, wide" for name in INVARIANT),
+            width=WIDE / NEAR * size,
+        )
         yield from octaves.axial(image, near.step[2])

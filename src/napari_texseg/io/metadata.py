@@ -91,8 +91,12 @@ def check_index(what: str, index: int, count: int) -> None:
 
 
 def note(classes: Sequence[TextureClass], pixel_size: Mapping[str, float], **more: Any) -> str:
-    fields = {"classes": [asdict(c) for c in classes], "pixel_size_um": dict(pixel_size)}
+    fields = {"classes": list(map(class_fields, classes)), "pixel_size_um": dict(pixel_size)}
     return json.dumps({NOTE: fields | {key: value for key, value in more.items() if value}})
+
+
+def class_fields(texture: TextureClass) -> dict[str, Any]:
+    return {key: value for key, value in asdict(texture).items() if value is not False}
 
 
 def from_note(text: Any) -> dict[str, Any]:

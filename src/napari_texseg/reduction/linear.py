@@ -45,6 +45,15 @@ def mklt(fine: Scatter, coarse: Scatter) -> Projection:
     return _diagonalise(fine.mean, coarse.covariance, whitening(fine))
 
 
+def mklt_among_leading(fine: Scatter, coarse: Scatter, weights: np.ndarray, count: int) -> Projection:
+    """The MKLT within the first principal components of the standardised, weighted features."""
+    check_varies(fine)
+    scale = np.where(_varies(fine), weights, 0) / np.sqrt(np.maximum(np.diag(fine.covariance), 1e-300))
+    leading = _diagonalise(fine.mean, fine.covariance, np.diag(scale)).first(count)
+    kept = leading.eigenvalues > _NULL * leading.eigenvalues[0]
+    return _diagonalise(fine.mean, coarse.covariance, leading.matrix[:, kept] / np.sqrt(leading.eigenvalues[kept]))
+
+
 def continued(earlier: Projection, coarser: Scatter) -> Projection:
     """The MKLT iterated (section III-D): whiten an earlier one's components at its coarse level, and go one further."""
     whitened = earlier.matrix / np.sqrt(np.maximum(earlier.eigenvalues, _NULL))

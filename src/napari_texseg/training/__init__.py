@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-from ..components import Components
 from ..data.arrays import as_image
 from ..data.classes import merged_classes, renamed
 from ..data.colour_coding import for_training
@@ -10,7 +9,7 @@ from ..data.image import ArrayLike, Image
 from ..errors import InputError
 from ..model import Model
 from ..settings import Settings, as_settings
-from ..stack import FeatureStack
+from ..stack import Bands
 from .procedure import Training
 
 __all__ = ["Training", "train"]
@@ -23,7 +22,7 @@ def train(
     *,
     axes: str | None = None,
     class_names: Mapping[int, str] | None = None,
-    features: FeatureStack | Components | None = None,
+    features: Bands | None = None,
 ) -> Model:
     """Learn the painted classes. The same input always gives the same model.
 

@@ -17,7 +17,7 @@ _PAINT_IN_SPREAD = 0.1  # the spread is mostly the image's own, which new paint 
 
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """inputs = (features - mean) @ basis: standardised features, or the components of a reduction that is given."""
+    """inputs = (features - mean) @ basis: standardised features, or what a given reduction keeps of them."""
 
     mean: np.ndarray
     basis: np.ndarray
@@ -29,15 +29,20 @@ class Metric:
         shares = image.weights / image.weights.sum()
         mean = shares @ image.features
         centred = image.features - mean.astype(np.float32)
+        variances = shares @ centred**2
+        varies = linear.beyond_rounding(mean, variances)
         if given is None:
-            variances = shares @ centred**2
-            usable = np.flatnonzero((weights > 0) & linear.beyond_rounding(mean, variances))
+            usable = np.flatnonzero((weights > 0) & varies)
             ranks = np.argsort(-_relevance(painted, painted.features[:, usable]), kind="stable")
             kept = np.sort(usable[ranks[:_MOST_FEATURES]])
             basis = np.zeros((len(mean), max(len(kept), 1)))
             basis[kept, np.arange(len(kept))] = weights[kept] / np.sqrt(variances[kept])
         else:
+            # The standardised features, as well as the components can tell them. Taken as they are, components
+            # that hold only noise would count as much as the first.
             basis = given.matrix / np.sqrt(np.maximum(shares @ (centred @ given.matrix) ** 2, 1e-30))
+            scales = np.where(varies, weights, 0) / np.sqrt(np.maximum(variances, 1e-30))
+            basis = basis @ np.linalg.lstsq(centred @ basis, centred * scales, rcond=1e-4)[0]
         return cls(mean, basis, Scatter.of(centred @ basis.astype(np.float32), shares).covariance)
 
     def plain(self) -> Projection:

@@ -15,6 +15,7 @@ from ..engine import paint
 from ..engine.paint import PaintedWindow
 from ..engine.windows import window_shape
 from ..features import CombinedFeatures
+from ..features.combined import with_outlines
 from ..features.extractor import MAX_ENLARGEMENT, Extractor, is_volumetric
 from ..kernels.blas import single_threaded_blas
 from ..model import Model
@@ -88,7 +89,7 @@ class Training:
     def _training_set(self, windows: Sequence[PaintedWindow], draft: bool, earlier: Model | None) -> TrainingSet:
         geometry, ids = self._geometry, paint.class_ids(windows)
         if self.source is not None:
-            extractor = self.source.extractor
+            extractor = replace(self.source.extractor, features=geometry.features)
         elif earlier:
             extractor = replace(earlier.extractor, features=geometry.features, coarsest=MAX_ENLARGEMENT)
         else:
@@ -105,7 +106,8 @@ class Training:
     @cached_property
     def _geometry(self) -> Extractor:
         if self.source is not None:
-            return self.source.geometry
+            geometry, staged = self.source.geometry, self.settings.network.units == "staged"
+            return replace(geometry, features=with_outlines(geometry.features)) if staged else geometry
         settings, image = self.settings, reference_image(self.images)
         volume = is_volumetric(image, settings.downsample, settings.volumetric)
         features = settings.moments or settings.pyramid(

@@ -11,7 +11,7 @@ def model_1_to_2(model: Content) -> Content:
         "coarsest": 4.5,
         "exposure": {"frames": [], "regions": [], "landmarks": [], "tolerance": 1.7},
     }
-    return model | {"stages": [stage], "feature_names": None}
+    return model | {"stages": [stage], "feature_names": None, "merged": [], "classes": _classes_1_to_2(model)}
 
 
 def strokes_1_to_2(strokes: Content) -> Content:
@@ -19,4 +19,16 @@ def strokes_1_to_2(strokes: Content) -> Content:
     settings = strokes["settings"]
     if settings["network"]["units"] == "normalised" and settings["moments"] is None:
         settings["network"]["units"] = "staged"
-    return strokes
+    unknown = dict.fromkeys(("axes", "pixel_size", "gain", "digest"))
+    for sheet in strokes["sheets"]:
+        sheet["strokes"] = {"keys": sheet.pop("keys"), "patches": sheet.pop("patches")}
+        sheet |= {
+            "touch_ups": None,
+            "derived": [],
+            "choices": unknown | {"scene": 0, "channel_names": [], "channels": []},
+        }
+    return strokes | {"classes": _classes_1_to_2(strokes)}
+
+
+def _classes_1_to_2(content: Content) -> list[Content]:
+    return [texture | {"ignored": False} for texture in content["classes"]]

@@ -11,7 +11,6 @@ from ...classify.refinement import Refinement
 from ...classify.report import Report
 from ...classify.stages import ContextStage, CorrectionStage, FeatureStage, OutlineStage
 from ...errors import InputError
-from ...features import CombinedFeatures, PyramidFeatures
 from ...features.exposure import Exposure, Landmark
 from ...features.extractor import Extractor
 from ...features.intensity import Intensity, IntensityRange
@@ -19,7 +18,7 @@ from ...model import Model
 from ...reduction.linear import Projection
 from . import migrations
 from .archive import FileFormat
-from .records import ClassRecord, MomentsRecord, Record
+from .records import ClassRecord, MomentsRecord, PyramidRecord, Record
 
 FORMAT = FileFormat("model", max_bytes=256 * 2**20, migrations=[migrations.model_1_to_2])
 _MOST_LATER_STAGES = 8
@@ -31,17 +30,6 @@ def save(model: Model, path: Path) -> None:
 
 def load(path: Path) -> Model:
     return FORMAT.load(path, lambda content: ModelRecord.model_validate(content).build())
-
-
-class PyramidRecord(Record):
-    kind: Literal["pyramid", "combined"]
-    levels: int
-    oriented: bool
-    stride: int
-    cascade: int
-
-    def build(self) -> PyramidFeatures:
-        return {"pyramid": PyramidFeatures, "combined": CombinedFeatures}[self.kind](**vars(self))
 
 
 class IntensityRangeRecord(Record):
@@ -184,6 +172,7 @@ class ModelRecord(Record):
     refinement: RefinementRecord
     classes: list[ClassRecord]
     report: ReportRecord | None
+    merged: tuple[int, ...]
 
     def build(self) -> Model:
         first, *others = self.stages
@@ -196,6 +185,7 @@ class ModelRecord(Record):
             refinement=Refinement(**vars(self.refinement)),
             classes=tuple(c.build() for c in self.classes),
             report=Report(**vars(self.report)) if self.report else None,
+            merged=self.merged,
         )
         if self.feature_names not in (None, model.feature_names):
             raise InputError("its features are not those that its settings give. Restore it, or train it again.")

@@ -9,7 +9,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from ...data.classes import TextureClass
-from ...features import MomentFeatures
+from ...features import CombinedFeatures, MomentFeatures, PyramidFeatures
+from ...features.combined import OutlinedFeatures
 
 
 class Record(BaseModel):
@@ -22,6 +23,7 @@ class ClassRecord(Record):
     id: int
     name: str
     colour: str
+    ignored: bool
 
     def build(self) -> TextureClass:
         return TextureClass(**vars(self))
@@ -42,3 +44,16 @@ class MomentsRecord(Record):
 
     def build(self) -> MomentFeatures:
         return MomentFeatures(**vars(self))
+
+
+class PyramidRecord(Record):
+    kind: Literal["pyramid", "combined", "outlined"]
+    levels: int
+    oriented: bool
+    stride: int
+    cascade: int
+
+    def build(self) -> PyramidFeatures:
+        return {"pyramid": PyramidFeatures, "combined": CombinedFeatures, "outlined": OutlinedFeatures}[self.kind](
+            **vars(self)
+        )

@@ -1,16 +1,16 @@
 """The schema of a strokes file."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ...classify.fitting import NetworkSettings
 from ...settings import Settings
-from ...training.strokes import ImageStrokes, Strokes
+from ...training.strokes import Derived, ImageChoices, ImageStrokes, Patches, Reduction, Strokes
 from . import migrations
 from .archive import FileFormat
-from .records import ClassRecord, MomentsRecord, Record
+from .records import ClassRecord, MomentsRecord, PyramidRecord, Record
 
 FORMAT = FileFormat("strokes", max_bytes=2 * 2**30, migrations=[migrations.strokes_1_to_2])
 
@@ -23,12 +23,66 @@ def load(path: Path) -> Strokes:
     return FORMAT.load(path, lambda content: StrokesRecord.model_validate(content).build())
 
 
-class ImageStrokesRecord(Record):
-    name: str
-    path: str | None
-    shape: tuple[int, ...]
+class PatchesRecord(Record):
     keys: np.ndarray
     patches: np.ndarray
+
+    def build(self) -> Patches:
+        return Patches(self.keys, self.patches)
+
+
+class ChoicesRecord(Record):
+    scene: int
+    axes: str | None
+    pixel_size: dict[str, float] | None
+    channel_names: tuple[str, ...]
+    channels: tuple[int, ...]
+    gain: float | Literal["auto"] | None
+    digest: str | None
+
+
+class ReductionRecord(Record):
+    method: str
+    n_components: int | None
+    levels: tuple[int, ...] | None
+    with_strokes: bool
+
+
+class DerivedRecord(Record):
+    features: PyramidRecord | MomentsRecord | None
+    downsample: float
+    volumetric: bool | None
+    reduction: ReductionRecord | None
+    false_colour: bool
+    trains: bool
+
+    def build(self) -> Derived:
+        parts: dict[str, Any] = {
+            "features": self.features and self.features.build(),
+            "reduction": self.reduction and Reduction(**vars(self.reduction)),
+        }
+        return Derived(**vars(self) | parts)
+
+
+class ImageStrokesRecord(Record):
+    name: Any  # pydantic's text refuses file names that are not UTF-8
+    path: Any
+    shape: tuple[int, ...]
+    strokes: PatchesRecord
+    touch_ups: PatchesRecord | None
+    choices: ChoicesRecord
+    derived: list[DerivedRecord]
+
+    def build(self) -> ImageStrokes:
+        return ImageStrokes(
+            str(self.name),
+            self.path and str(self.path),
+            self.shape,
+            self.strokes.build(),
+            self.touch_ups.build() if self.touch_ups else None,
+            ImageChoices(**vars(self.choices)),
+            tuple(one.build() for one in self.derived),
+        )
 
 
 class NetworkSettingsRecord(Record):
@@ -67,5 +121,5 @@ class StrokesRecord(Record):
     settings: SettingsRecord
 
     def build(self) -> Strokes:
-        sheets = tuple(ImageStrokes(**vars(sheet)) for sheet in self.sheets)
+        sheets = tuple(sheet.build() for sheet in self.sheets)
         return Strokes(sheets, tuple(c.build() for c in self.classes), self.settings.build())

@@ -46,6 +46,7 @@ def segment(
     axes: str | None = None,
     mask: ArrayLike = None,
     gain: Gain = None,
+    touch_ups: ArrayLike = None,
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> list[Path]:
@@ -68,6 +69,8 @@ def segment(
     gain : float or "auto", optional
         The image's values are this many times the training image's, such as 257 for 16 bits after 8.
         "auto" finds it for each frame.
+    touch_ups : array or SparseLabels, optional
+        Labels that replace the model's wherever they are not 0.
     overwrite : bool
         Replace outputs that exist. An input is never replaced.
     progress : callable, optional
@@ -88,7 +91,7 @@ def segment(
         warn(f"{source.path} has {source.scenes} scenes; this is the first. open_image chooses another.", stacklevel=2)
     paths = {"labels": output, "probabilities": probabilities, "uncertainty": uncertainty, "overlay": overlay}
     targets = {name: Path(path).absolute() for name, path in paths.items() if path is not None}
-    job = model.job(source, [name for name in targets if name != "overlay"], mask, gain)
+    job = model.job(source, [name for name in targets if name != "overlay"], mask, gain, touch_ups)
     if overlay and targets["overlay"].suffix.lower() != ".png":
         raise InputError(f"The overlay is a picture: end its name in .png, not {targets['overlay'].name}.")
     return _write_positions(job, targets, model, overwrite, progress)
@@ -141,9 +144,7 @@ def _write(
     overwrite: bool,
     advance: Callable[[int], None],
 ) -> None:
-    results = [
-        ResultFile(job.image, o, model.classes if model and o.name == "labels" else (), position) for o in job.outputs
-    ]
+    results = [ResultFile(job.image, o, position) for o in job.outputs]
     formats = [format_of(targets[output.name]) for output in job.outputs]
     for result, kind in zip(results, formats, strict=True):
         if kind == "png":

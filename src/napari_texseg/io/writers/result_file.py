@@ -18,8 +18,11 @@ class ResultFile:
 
     image: Image
     output: Output
-    classes: tuple[TextureClass, ...]
     position: int = 0
+
+    @property
+    def classes(self) -> tuple[TextureClass, ...]:
+        return self.output.classes
 
     @cached_property
     def axes(self) -> str:

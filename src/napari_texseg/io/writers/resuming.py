@@ -51,7 +51,7 @@ def job_identity(job: Job, model: Model | None, tile: Sequence[int]) -> str | No
     parts = [model] if model else [job.extractor, *filter(None, [getattr(job.head, "projection", None)])]
     facts: list[Any] = [*map(fingerprint, parts), job.gain, tile]
     facts.append([output.name for output in job.outputs])
-    for image in filter(None, (job.image, job.mask)):
+    for image in filter(None, (job.image, job.mask, job.outputs[0].touch_ups)):
         if image.path is None or image.reopen is None:
             return None
         files = [file for path in image.files for file in _files_at(path)]
