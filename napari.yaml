@@ -25,10 +25,13 @@ contributions:
   widgets:
     - command: napari-texseg.segment
       display_name: Segment
+      tabify: true
     - command: napari-texseg.features
       display_name: Texture features
+      tabify: true
     - command: napari-texseg.reduce
       display_name: Reduce
+      tabify: true
   menus:
     napari/layers/segment:
       - command: napari-texseg.segment

@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QApplication
 from timing import tiled
 
 from napari_texseg import samples
-from napari_texseg.gui import Workbench
+from napari_texseg.gui.project import Project
 
 SAMPLE = samples.textures()
 POLLS, COLLECTIONS = [], []
@@ -61,34 +61,36 @@ def run(name, data, corner, roam, count):
     widget = viewer.window.add_plugin_dock_widget("napari-texseg", "Segment")[1]
     opening = time.perf_counter() - started
     viewer.window.resize(1700, 1100)
-    camera, session, bench = viewer.scene.camera, widget.session, widget.workbench
+    camera, project, trained = viewer.scene.camera, widget.project, widget.project.trained
     widget.new_strokes.native.click()
-    strokes, latencies, memory = viewer.layers[-1], [], []
+    strokes, latencies, finals, memory = viewer.layers[-1], [], [], []
     for index in range(count + 4):
         centre = corner + (random.integers(-roam, roam + 1, 2) if index > 3 else 0)
         camera.center, camera.zoom = (0, *centre), min(viewer.canvas.size) / 1024
         waited = time.monotonic() + 0.1
-        until(lambda w=waited: time.monotonic() > w and not bench.filling)
-        label, before = 1 + index % 3, session.model
+        until(lambda w=waited: time.monotonic() > w and not widget.result().busy)
+        label, before = 1 + index % 3, trained.version
         point = centre + (random.permutation(np.argwhere(label == SAMPLE.truth))[0] - centre + 256) % 512 - 256
         with strokes.block_history():
             for step in range(8):
                 strokes.paint(strokes.world_to_data(point + step), label)
         ended = time.perf_counter()
         if index < 4:
-            until(lambda: not session.busy and not bench.filling)
+            until(lambda: not project.busy)
             POLLS.clear()
             continue
-        until(lambda b=before: session.model is not b and not bench.filling)
+        until(lambda b=before: trained.version != b and not widget.result().busy)
         QApplication.processEvents()
         latencies.append(time.perf_counter() - ended)
+        if index % 5 == 0:  # otherwise the user paints on
+            until(lambda: trained.final and not widget.result().busy)
+            finals.append(time.perf_counter() - ended)
         memory.append(psutil.Process().memory_info().rss / 2**20)
-    median, high, worst = np.percentile(latencies, [50, 95, 100])
+    first, final = (", ".join(f"{t:.2f}" for t in np.percentile(times, [50, 95, 100])) for times in (latencies, finals))
     quarters = ", ".join(f"{part.max():.0f}" for part in np.array_split(memory, 4))
     stalls = f"{1000 * max(POLLS):.0f} ms | {1000 * max(COLLECTIONS):.0f} ms"
-    print(
-        f"| {name} | {median:.2f}, {high:.2f}, {worst:.2f} s | {stalls} | {quarters} MB | {opening:.2f} s |", flush=True
-    )
+    print(f"| {name} | {first} s | {final} s | {stalls} | {quarters} MB | {opening:.2f} s |", flush=True)
+    widget.files.recovery.mark_saved()
     viewer.close()
 
 
@@ -96,10 +98,10 @@ def run(name, data, corner, roam, count):
 @click.option("--strokes", default=200)
 def main(strokes):
     gc.callbacks.append(time_collection)
-    Workbench.poll = timed(Workbench.poll)
+    Project.poll = timed(Project.poll)
     print(
-        "| Image | Latency: median, 95 %, worst | Stall | Collector | Memory by quarter | Opening |\n"
-        + "|---" * 6
+        "| Image | First update: median, 95 %, worst | Final model | Stall | Collector | Memory by quarter | Opening |\n"
+        + "|---" * 7
         + "|"
     )
     run("2048² array", np.tile(SAMPLE.image, (4, 4)), np.array([1024, 1024]), 480, strokes)

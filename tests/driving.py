@@ -24,8 +24,7 @@ def pause(seconds):
 
 def settle(widget):
     pause(0.05)
-    session = getattr(widget, "session", None)
-    until(lambda: not (widget.workbench.tasks.busy or widget.workbench.filling or (session and session.busy)))
+    until(lambda: not widget.project.busy)
     pause(0.05)
 
 

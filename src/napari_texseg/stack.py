@@ -78,18 +78,18 @@ class FeatureStack(Bands):
         self, image: Image, features: Features, downsample: float = 1.0, volumetric: bool | None = None
     ) -> None:
         self.image, self.features = image, features
-        self._geometry = downsample, volumetric
+        self.downsample, self.volumetric = downsample, volumetric
 
     @cached_property
     def extractor(self) -> Extractor:  # type: ignore[override]
         """Its grey levels come from a few small blocks of the image, read on first use."""
-        return Extractor.fit(self.features, self.image, sample_pixels(self.image), *self._geometry)
+        return Extractor.fit(self.features, self.image, sample_pixels(self.image), self.downsample, self.volumetric)
 
     @cached_property
     def geometry(self) -> Extractor:  # type: ignore[override]
         """The same features with no knowledge of grey levels: enough for names, halos and a lazy graph."""
         blank = np.zeros((self.image.channels, 1, 1), self.image.dtype)
-        return Extractor.fit(self.features, self.image, [blank], *self._geometry)
+        return Extractor.fit(self.features, self.image, [blank], self.downsample, self.volumetric)
 
     @property
     def names(self) -> list[str]:
@@ -117,10 +117,14 @@ def compute_features(
     FeatureStack
         Lazy for a lazy image.
     """
+    return FeatureStack(as_image(image, axes), *stack_settings(settings))
+
+
+def stack_settings(settings: Features | Settings | str | None) -> tuple[Features, float, bool | None]:
+    """The features, `downsample` and `volumetric`."""
     if not isinstance(settings, Settings | str | None):
         if not hasattr(settings, "extract"):
             raise InputError(f"settings must be features, Settings or a preset's name, not {settings!r}.")
-        return FeatureStack(as_image(image, axes), settings)
+        return settings, 1.0, None
     settings = as_settings(settings)
-    features = settings.moments or settings.pyramid(PyramidFeatures())
-    return FeatureStack(as_image(image, axes), features, settings.downsample, settings.volumetric)
+    return settings.moments or settings.pyramid(PyramidFeatures()), settings.downsample, settings.volumetric

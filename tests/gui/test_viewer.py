@@ -11,6 +11,8 @@ import tifffile
 from scenes import Recorded, error
 
 import napari_texseg as ts
+from napari_texseg.gui import Workbench, recovery
+from napari_texseg.training.strokes import Strokes
 
 if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
     pytestmark = pytest.mark.skip(reason="there is no display; run the tests under xvfb-run")
@@ -27,6 +29,7 @@ def driving():
 def viewer(monkeypatch, driving):
     uncaught = []
     monkeypatch.setattr(sys, "excepthook", lambda *error: uncaught.append(error))
+    monkeypatch.setattr("napari_texseg.gui.widgets.panel.Panel.confirm", lambda *_: True)
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
     yield viewer
@@ -57,10 +60,9 @@ def test_painting_with_the_mouse_segments_the_view(viewer, driving, scene, huge)
     widget = opened(viewer, "Segment")
     driving.settle(widget)
     viewer.scene.camera.center, viewer.scene.camera.zoom = (0, *(corner + np.array([100, 150]))), 2
-    widget.new_strokes.native.click()
-    strokes = viewer.layers[-1]
     for label, x in [(1, 50), (2, 150), (3, 250)]:
-        strokes.selected_label = label
+        (widget.classes[label - 1][0] if label < 3 else widget.add_class).native.click()
+        strokes = viewer.layers[-1]
         driving.settle(widget)
         driving.drag(viewer, corner + np.array([30, x - 20]), corner + np.array([170, x + 20]))
     driving.settle(widget)
@@ -70,11 +72,11 @@ def test_painting_with_the_mouse_segments_the_view(viewer, driving, scene, huge)
     assert (
         error((result[0] if huge else result)[corner[0] : corner[0] + 200, corner[1] : corner[1] + 300], truth) < 0.06
     )
-    for texture, x in zip(widget.session.model.classes, (80, 180, 280), strict=True):
+    for texture, x in zip(widget.head.model.classes, (80, 180, 280), strict=True):
         assert shows_colour(viewer, corner + np.array([40, x]), texture.rgb)
     strokes.undo()
     driving.settle(widget)
-    assert widget.session.model.class_ids == (1, 2)
+    assert widget.head.model.class_ids == (1, 2)
 
 
 def test_the_whole_job_on_the_sample(viewer, driving, tmp_path):
@@ -83,85 +85,188 @@ def test_the_whole_job_on_the_sample(viewer, driving, tmp_path):
     driving.settle(widget)
     widget.classes.name_field(1).value = "<b>wall</b>"
     widget.extras["uncertainty"].value = True
-    widget.outputs.measure()
+    strokes.paint((300, 60), 1)
+    widget.outputs.measure()  # before the model is final
     widget.outputs.export(tmp_path / "l.ome.tif")
-    widget.save_strokes(tmp_path / "a.strokes")
     driving.settle(widget)
-    np.testing.assert_array_equal(
-        ts.open_labels(tmp_path / "l.ome.tif"), ts.train(image.data, strokes.data).predict(image.data)
-    )
-    assert widget.outputs.table.to_dict("list")["class"] == ["<b>wall</b>", "grass", "gravel"]
+    expected = ts.train(image.data, strokes.data).predict(image.data)
+    np.testing.assert_array_equal(ts.open_labels(tmp_path / "l.ome.tif"), expected)
+    table = widget.outputs.table
+    assert table.table.to_dict("list")["class"] == ["<b>wall</b>", "grass", "gravel"]
+    assert (table.rows[0]["image"], table.table.native.verticalScrollBar().maximum()) == ("textures", 0)
     assert "<b>wall</b>: " in widget.report.value
     assert "textures uncertainty" in viewer.layers
-    assert viewer.window._qt_window.height() <= 768
 
-    widget.final_model().save(tmp_path / "m.texseg")
+    widget.touch_up.native.click()
+    driving.settle(widget)
+    viewer.layers.selection.active.selected_label = 3
+    driving.drag(viewer, (20, 20), (60, 90))
+    driving.settle(widget)
+    assert table.rows[2]["pixels"] == np.sum(viewer.layers["textures segmentation"].data == 3) > np.sum(expected == 3)
+
+    widget.files.save_model(tmp_path / "m.texseg")
+    driving.settle(widget)
     other = viewer.add_image(image.data[::-1], name="other")
-    widget.image.value = other
-    widget.load_model(tmp_path / "m.texseg")
+    widget.files.load_model(tmp_path / "m.texseg")
     driving.settle(widget)
-    np.testing.assert_array_equal(viewer.layers["other segmentation"].data, widget.final_model().predict(other.data))
+    assert not (widget.live.value or table.rows)
+    loaded = ts.Model.load(tmp_path / "m.texseg")
+    np.testing.assert_array_equal(viewer.layers["other segmentation"].data, loaded.predict(other.data))
+
+
+def typed(field, text):
+    field.native.setText(text)
+    field.native.setModified(True)
+    field.native.editingFinished.emit()
+
+
+def answering(monkeypatch, *paths):
+    answers = iter(map(str, paths))
+    monkeypatch.setattr("qtpy.QtWidgets.QFileDialog.getExistingDirectory", lambda *_: next(answers))
+    monkeypatch.setattr("qtpy.QtWidgets.QFileDialog.getSaveFileName", lambda *_: (next(answers), ""))
+
+
+def test_a_folder_takes_the_gain_can_be_repeated_and_names_what_it_skips(
+    viewer, driving, scene, model, tmp_path, monkeypatch
+):
     (tmp_path / "in").mkdir()
-    tifffile.imwrite(tmp_path / "in/a.tif", other.data)
-    widget.outputs.export_folder(tmp_path / "in", tmp_path / "out")
-    driving.settle(widget)
-    assert (tmp_path / "out/a-labels.ome.tif").exists()
-
-
-def test_several_images_in_one_model(viewer, driving, scene):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "in/notes.txt").touch()
+    tifffile.imwrite(tmp_path / "in/a.tif", deep := scene[0] * np.uint16(257))
+    model.save(tmp_path / "m.texseg")
+    viewer.add_image(deep)
     widget = opened(viewer, "Segment")
-    for ids in ([1, 2], [3]):
-        widget.image.value = viewer.add_image(scene[0].copy())
-        widget.new_strokes.native.click()
-        viewer.layers[-1].data = np.where(np.isin(scene[2], ids), scene[2], 0)
-        widget.keep.native.click()
+    widget.files.load_model(tmp_path / "m.texseg")
+    driving.settle(widget)
+    assert "intensity scale" in widget.state.value
+    typed(widget.image_settings.gain, "257")
+    answering(monkeypatch, *[tmp_path / "in", tmp_path / "out"] * 2)
+    for _ in range(2):
+        widget.outputs.buttons[2].native.click()
         driving.settle(widget)
-    assert widget.session.model.class_ids == (1, 2, 3)
+        assert widget.status.value.startswith("Wrote 1 result")
+    assert "notes.txt" in widget.status.value
+    assert error(ts.open_labels(tmp_path / "out/a-labels.ome.tif"), model.predict(scene[0])) < 1e-3
 
 
-def test_strokes_that_were_there_first_go_with_the_chosen_image(viewer, driving, model, scene):
-    viewer.add_image(scene[0][::-1, ::-1])
-    image, _ = viewer.add_image(scene[0], name="b"), viewer.add_labels(scene[2].copy())
-    widget = opened(viewer, "Segment")
-    widget.image.value = image
+def test_every_image_stays_in_the_model_and_one_is_shown(viewer, driving, scene, tmp_path, monkeypatch):
+    widget, images = opened(viewer, "Segment"), []
+    for ids, flip in (([1, 2], 1), ([3], -1)):
+        images.append(viewer.add_image(scene[0][::flip].copy()))
+        driving.settle(widget)
+        widget.new_strokes.native.click()
+        viewer.layers[-1].data = np.where(np.isin(scene[2], ids), scene[2], 0)[::flip]
+        driving.settle(widget)
+    widget.images.list.setCurrentRow(0)
+    viewer.reset_view()
     driving.settle(widget)
-    np.testing.assert_array_equal(viewer.layers["b segmentation"].data, model.predict(scene[0]))
+    assert widget.head.model.class_ids == (1, 2, 3)
+    assert [layer.visible for layer in viewer.layers] == [True] * 3 + [False] * 3
+    assert shows_colour(viewer, (40, 280), widget.head.model.classes[2].rgb)
+    answering(monkeypatch, tmp_path / "day 1.5")
+    widget.files.widgets[0][0].native.click()
+    assert len(Strokes.load(tmp_path / "day 1.5.strokes").sheets) == 2
+    typed(widget.image_settings.pixel_size, "0,5")
+    widget.outputs.measure()
+    driving.settle(widget)
+    assert sum(row["area_um2"] for row in widget.outputs.table.rows) == scene[0].size / 4
+
+
+def test_the_widget_carries_on_from_a_script(viewer, driving, scene):
+    viewer.add_image(scene[0][::-1, ::-1])
+    image, strokes, bench = viewer.add_image(scene[0], name="b"), viewer.add_labels(scene[2].copy()), Workbench(viewer)
+    model = bench.train(bench.add_components(bench.add_features(image)), strokes, class_names={2: "wide"})
+    result, count = bench.segment(image, model), len(viewer.layers)
+    widget = opened(viewer, "Segment")
+    driving.settle(widget)
+    assert (widget.head.model.stages, len(viewer.layers)) == (model.stages, count)
+    assert (widget.classes.name_field(2).value, widget.source.current_choice) == ("wide", "b components")
+    strokes.paint((100, 20), 4)
+    driving.settle(widget)
+    assert result.data[100, 20] == 4
+
+
+def test_unsaved_work_is_offered_after_a_crash(viewer, driving, scene, tmp_path, monkeypatch):
+    monkeypatch.setattr(recovery, "QUIET_SECONDS", 0)
+    tifffile.imwrite(tmp_path / "a.tif", scene[0])
+    Workbench(viewer).open(tmp_path / "a.tif")
+    widget = opened(viewer, "Segment")
+    widget.new_strokes.native.click()
+    viewer.layers[-1].data = scene[2].copy()
+    driving.settle(widget)
+    assert not recovery.Recovery(widget.project).left_behind()
+    widget.files.recovery.release()  # as when the process dies
+    after = napari.Viewer()
+    again = opened(after, "Segment")
+    again.files.recover.native.click()
+    driving.settle(again)
+    np.testing.assert_array_equal(after.layers["a strokes"].data, scene[2])
+    again.files.save_strokes(tmp_path / "a.strokes")
+    assert not again.files.recovery.left_behind()
+    after.close()
+
+
+def test_class_menus_and_starting_afresh(viewer, driving, scene):
+    viewer.add_image(scene[0], name="a")
+    strokes, widget = viewer.add_labels(scene[2].copy()), opened(viewer, "Segment")
+    driving.settle(widget)
+    widget.complain(ts.InputError("old news"))
+    menu = widget.classes.menu(3)
+    menu.actions()[3].menu().actions()[1].trigger()
+    driving.settle(widget)
+    assert (strokes.data.max(), viewer.layers["a segmentation"].data.max(), widget.status.value) == (2, 2, "")
+    widget.classes.name_field(1).value = "old"
+    widget.files.widgets[2].native.click()
+    driving.settle(widget)
+    assert ("a segmentation" in viewer.layers, widget.classes.name_field(1).value) == (False, "class 1")
 
 
 def test_features_reduce_threshold_and_cluster(viewer, driving, scene):
     viewer.add_image(scene[0], name="a")
-    features, reduce = opened(viewer, "Texture features"), opened(viewer, "Reduce")
-    reduce.reduce.native.click()
-    assert "one channel" in reduce.status.value
-    features.preset.value, features.controls["window"].value = "Xiao et al.", 8
-    features.add.native.click()
-    assert "odd window" in features.status.value
-    features.preset.value = "Legendre pyramid"
+    viewer.add_labels(np.minimum(scene[2], 2))
+    segment, features, reduce = (opened(viewer, name) for name in ("Segment", "Texture features", "Reduce"))
+    driving.settle(segment)
+    docks = [widget.native.parent() for widget in (segment, features, reduce)]
+    assert set(viewer.window._qt_window.tabifiedDockWidgets(docks[0])) == set(docks[1:])
+    assert viewer.window._qt_window.height() <= 768
     features.add.native.click()
     driving.settle(features)
-    assert reduce.source.value is viewer.layers["a features"]
+    layer = viewer.layers["a features"]
+    features.preset.value, features.controls["window"].value = "Xiao et al.", 8
+    assert "odd window" in features.status.value
+    features.controls["window"].value = 7
+    driving.settle(features)
+    assert layer.data.shape[0] == 6
+    features.preset.value = "Legendre pyramid"
+    assert reduce.source.value is layer
     reduce.reduce.native.click()
     driving.settle(reduce)
     assert not reduce.plot.native.pixmap().isNull()
     reduce.to_labels.native.click()
     driving.settle(reduce)
-    assert (
-        error(viewer.layers["a segmentation"].data, 1 + (viewer.layers["a components"].data[0] > reduce.cut.value))
-        < 1e-3
-    )
+    reduce.cut.value += 0.2
+    driving.settle(reduce)
+    result = viewer.layers["a segmentation"]
+    assert error(result.data, 1 + (viewer.layers["a components"].data[0] > reduce.cut.value)) < 1e-3
     reduce.n_classes.value = 3
     reduce.cluster.native.click()
     driving.settle(reduce)
-    assert viewer.layers["a segmentation"].data.max() == 3
+    segment.outputs.measure()
+    driving.settle(segment)
+    assert [row["pixels"] for row in segment.outputs.table.rows] == np.bincount(result.data.ravel())[1:].tolist()
+    segment.refine.native.click()
+    driving.settle(segment)
+    assert (segment.live.value, segment.head.model.class_ids) == (True, (1, 2, 3))
 
 
 def test_cancelling_or_closing_ends_the_work(viewer, driving, model, scene, tmp_path):
-    viewer.add_image([Recorded(scene[0], (100_000 >> i,) * 2) for i in range(8)], contrast_limits=(0, 255))
+    image = viewer.add_image([Recorded(scene[0], (100_000 >> i,) * 2) for i in range(8)], contrast_limits=(0, 255))
+    viewer.scene.camera.zoom = 1
+    Workbench(viewer).segment(image, model)
     dock, widget = viewer.window.add_plugin_dock_widget("napari-texseg", "Segment")
-    widget.session.adopt(model)
     for end in (widget.outputs.cancel.native.click, lambda: viewer.window.remove_dock_widget(dock)):
         widget.outputs.export(tmp_path / "l.ome.zarr")
-        driving.pause(0.3)
+        driving.until(lambda: list(tmp_path.iterdir()))
         end()
-        driving.until(lambda: not widget.workbench.tasks.busy, 20)
+        driving.until(lambda: not widget.project.busy, 20)
         assert not list(tmp_path.iterdir())

@@ -1,28 +1,17 @@
 """The workbench on a ViewerModel, with no Qt."""
 
-import threading
-
 import dask.array as da
 import numpy as np
 import pytest
 import tifffile
 from napari.components import ViewerModel
-from npe2 import PluginManager
 from scenes import Recorded, error
+from viewers import follow, huge_layer, look_at
 
 import napari_texseg as ts
-from napari_texseg.gui import Workbench, live
-from napari_texseg.gui.tile_cache import drawing
-
-
-@pytest.fixture
-def bench():
-    PluginManager.instance().discover()
-    bench = Workbench(ViewerModel())
-    bench.on_error = lambda error: pytest.fail(repr(error))
-    yield bench
-    bench.close()
-    assert not [thread for thread in threading.enumerate() if "texseg" in thread.name]
+from napari_texseg.gui import Workbench
+from napari_texseg.gui.layers.lazy_display import drawing
+from napari_texseg.training.strokes import Strokes
 
 
 @pytest.fixture
@@ -31,19 +20,6 @@ def layers(bench, scene):
     return bench.viewer.add_image(scene[0], name="image", **placement), bench.viewer.add_labels(
         scene[2].copy(), **placement
     )
-
-
-def huge_layer(bench, tile):
-    levels = [Recorded(tile, (100_000 >> i,) * 2) for i in range(8)]
-    layer = bench.viewer.add_image(levels, multiscale=True, contrast_limits=(0, 255), name="slide")
-    look_at(bench, 50_000, 60_000)
-    return layer, levels[0]
-
-
-def look_at(bench, y, x, zoom=1):
-    camera = bench.viewer.scene.camera
-    camera.center, camera.zoom = (0, y, x), zoom
-    bench.poll()
 
 
 def test_the_viewer_gives_the_librarys_labels_in_the_images_place(bench, layers, model, scene):
@@ -56,18 +32,12 @@ def test_the_viewer_gives_the_librarys_labels_in_the_images_place(bench, layers,
     assert bench.measure(image, model).rows[0]["area_um2"] == np.sum(result.data == 1) / 4
 
 
-def test_a_corrected_segmentation_is_not_overwritten(bench, layers, model):
-    first = bench.segment(layers[0], model)
-    first.paint((20, 20), 3)
-    assert bench.segment(layers[0], model) is not first
-    assert first.data[20, 20] == 3
-
-
-def test_strokes_are_paired_through_transforms(bench, layers, scene):
+def test_strokes_are_paired_through_transforms(bench, layers, scene, tmp_path):
     coarse = np.pad(scene[2][::2, ::2], [(5, 0), (0, 0)])
     labels = bench.viewer.add_labels(coarse, scale=(1000, 1000), translate=(2250, -2750), units="nm")
+    bench.save_strokes(tmp_path / "a", [(layers[0], labels)])
     np.testing.assert_array_equal(
-        bench.sources.strokes(layers[0], labels)(), scene[2][::2, ::2].repeat(2, 0).repeat(2, 1)
+        Strokes.load(tmp_path / "a").sheets[0].labels, scene[2][::2, ::2].repeat(2, 0).repeat(2, 1)
     )
 
 
@@ -142,7 +112,7 @@ def test_a_new_model_never_shows_the_old_ones_tiles(bench, model, scene):
     bench.wait()
     other = ts.train(scene[0], (4 - scene[2]) % 4)
     assert bench.segment(image, other) is result
-    assert bench.filling
+    assert bench.outdated(result)
     bench.wait()
     with drawing():
         np.testing.assert_array_equal(result.data, other.predict(scene[0]))
@@ -185,10 +155,8 @@ def test_strokes_come_back_after_the_image_moved(bench, scene, tmp_path):
     assert (saved.classes[1].name, saved.settings) == ("wide", ts.PRESETS["xiao"])
 
 
-def test_a_live_session_follows_paint_erase_and_undo(bench, layers, model, scene, monkeypatch):
-    monkeypatch.setattr(live, "PAUSE_SECONDS", 0)
-    session, (image, strokes) = live.Session(bench), layers
-    session.watch([layers])
+def test_a_live_model_follows_paint_erase_and_undo(bench, layers, model, scene):
+    result, strokes, trained = follow(bench, *layers), layers[1], bench.project.trained
     for action, ids in [
         (lambda: None, (1, 2, 3)),
         (lambda: strokes.paint((100, 20), 7), (1, 2, 3, 7)),
@@ -197,28 +165,29 @@ def test_a_live_session_follows_paint_erase_and_undo(bench, layers, model, scene
         (strokes.undo, (1, 2, 3)),
     ]:
         action()
-        session.wait()
-        assert (session.model.class_ids, session.final) == (ids, True)
-    np.testing.assert_array_equal(bench.results.find([image], "labels").data, model.predict(scene[0]))
+        bench.wait()
+        assert (trained.value.class_ids, trained.final) == (ids, True)
+    np.testing.assert_array_equal(result.data, model.predict(scene[0]))
     strokes.data = 0 * strokes.data
-    session.wait()
-    assert "no strokes" in str(session.problem)
+    bench.wait()
+    assert result.name.endswith("(outdated)")
+    with pytest.raises(ts.InputError, match="Paint a few strokes"):
+        bench.measure(layers[0])
 
 
 def test_removing_layers_mid_computation_is_safe(bench, layers, model, scene):
-    session = live.Session(bench)
-    session.watch([layers])
+    follow(bench, *layers)
     image, _ = huge_layer(bench, scene[0])
     bench.segment(image, model)
     look_at(bench, 50_000, 50_000, 0.01)
     bench.viewer.layers.clear()
-    session.wait()
+    bench.wait()
     assert not bench.viewer.layers
 
 
 def test_filling_a_whole_slide_is_taken_back(bench, scene):
     errors, strokes = [], bench.add_strokes(huge_layer(bench, scene[0])[0])
-    bench.on_error = errors.append
+    bench.project.on_error = errors.append
     look_at(bench, 50_000, 50_000, 0.005)
     strokes.fill((5, 5), 1)
     look_at(bench, 50_000, 50_000)

@@ -110,12 +110,16 @@ def _painted_regions(labels: Image, shape: Sequence[int]) -> list[Box]:
     ]
 
 
+class OneClassError(InputError):
+    pass
+
+
 def class_ids(windows: Sequence[PaintedWindow]) -> list[int]:
     ids = sorted({i for window in windows for i in window.ids})
     if not ids:
         raise InputError("There are no strokes: every label is 0. Paint at least two classes.")
     if len(ids) == 1:
-        raise InputError(
+        raise OneClassError(
             f"Only one class is painted (label {ids[0]}). Paint a second one, such as the background; "
             '0 means not painted. In a full mask, make 0 a class with --unpainted none or unpainted="none".'
         )

@@ -1,28 +1,83 @@
 """Napari's contributions that need no widget: the lazy reader and the sample data."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from napari.layers import Layer
+from napari.utils.notifications import show_info
 
 from .. import samples
 from ..data.boxes import spread_tiles
 from ..data.image import Image, arranged
+from ..errors import InputError
 from ..io.readers.images import is_image, open_image
-from . import colours
+from ..io.readers.labels import open_labels
+from ..io.writers.names import stem
+from .layers import colours
+from .layers.channels import SOURCE, Source
 
 LayerData = tuple[Any, dict[str, Any], str]
 _LARGEST_TEXTURE = 8192
+_TINTS = {
+    "gray": r"mono|bright|\bbf\b|trans|\btd\b|\btl\b|\bdic\b|phase|\bph\b",
+    "blue": r"dapi|hoechst|405|bfp|blue",
+    "cyan": r"cfp|cyan|445",
+    "yellow": r"yfp|yellow|514",
+    "magenta": r"cy5|cy7|far.?red|633|64\d|draq",
+    "green": r"gfp|fitc|488|green",
+    "red": r"tritc|rfp|cy3|cherry|tomato|texas|txr|5[4-9]\d|red",
+}
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
-    return read if isinstance(path, str) and is_image(Path(path)) else None
+    return read if isinstance(path, str) and (Path(path).is_dir() or is_image(Path(path))) else None
+
+
+def leave_plain_files_to_napari() -> None:
+    """With two readers for a suffix napari has to ask, unless one is preferred. The user's own preference stands."""
+    import npe2
+    from napari.plugins.utils import get_preferred_reader
+    from napari.settings import get_settings
+
+    for suffix, reader in {
+        "ome.tif": "napari-texseg",
+        "ome.tiff": "napari-texseg",
+        "tif": "napari",
+        "tiff": "napari",
+    }.items():
+        able = {one.plugin_name for one in npe2.PluginManager.instance().iter_compatible_readers([f"a.{suffix}"])}
+        if able == {"napari", "napari-texseg"} and not get_preferred_reader(f"a.{suffix}"):
+            get_settings().plugins.extension2reader[f"*.{suffix}"] = reader
 
 
 def read(path: str) -> list[LayerData]:
+    """A folder that is not one stack gives each of its images."""
+    try:
+        images = [open_image(path)]
+    except InputError:
+        files = sorted(filter(is_image, Path(path).glob("[!.]*"))) if not is_image(Path(path)) else []
+        if not files:
+            raise
+        images = [open_image(file) for file in files]
+    for image in (image for image in images if image.scenes > 1):
+        show_info(
+            f"{Path(path).name} has {image.scenes} scenes. This is the first; the Segment widget opens the others."
+        )
+    return [layer for image in images for layer in _layer_data(image)]
+
+
+def layers(path: Path, scene: int | str) -> list[Layer]:
+    return [Layer.create(*data) for data in _layer_data(open_image(path, scene=scene))]
+
+
+def _layer_data(image: Image) -> list[LayerData]:
     """One layer for each channel, with the file's pyramid and pixel size."""
-    image = open_image(path)
+    assert image.path
+    name = " ".join([stem(image.path) or image.path.name, *[image.name or f"scene {image.scene}"] * (image.scenes > 1)])
+    image = open_labels(image.path, scene=image.scene) if image.classes else image
     lengths = dict(zip(image.roles, image.shape, strict=True))
     axes = "".join(axis for axis in "PTZYX" if axis in "YX" or lengths.get(axis, 1) > 1)
     sizes = dict(zip("ZYX", image.spacing, strict=True))
@@ -34,7 +89,6 @@ def read(path: str) -> list[LayerData]:
     levels = [arranged(level, image.roles, "C" + axes + "S") for level in image.levels]
     while max(levels[-1].shape[-3:-1]) > _LARGEST_TEXTURE:
         levels.append(levels[-1][..., ::4, ::4, :])
-    name = Path(path).name.split(".")[0] or Path(path).name
     if image.classes:
         return [
             (
@@ -46,26 +100,31 @@ def read(path: str) -> list[LayerData]:
     limits = _limits(image)
     if image.colour:
         whole = (0, 255) if image.dtype == np.uint8 else (min(a for a, _ in limits), max(b for _, b in limits))
-        return [
-            (
-                _data([level[0, ..., :3] for level in levels]),
-                {"name": name, "rgb": True, "contrast_limits": whole, **placement},
-                "image",
-            )
-        ]
-    layers: list[LayerData] = []
+        looks: dict[str, Any] = {
+            "name": name,
+            "rgb": True,
+            "contrast_limits": whole,
+            "metadata": {SOURCE: Source(image, 0)},
+        }
+        return [(_data([level[0, ..., :3] for level in levels]), looks | placement, "image")]
+    names = image.channel_names if len(image.channel_names) == image.channels else [""] * image.channels
+    found: list[LayerData] = []
     for index, (channel, sample) in enumerate(np.ndindex(len(levels[0]), image.channels // len(levels[0]))):
-        looks: dict[str, Any] = {"name": name, "rgb": False, "contrast_limits": limits[index]}
+        looks = {
+            "name": name,
+            "rgb": False,
+            "contrast_limits": limits[index],
+            "metadata": {SOURCE: Source(image, index)},
+        }
         if image.channels > 1:
-            own = image.channel_names[index] if len(image.channel_names) == image.channels else f"channel {index}"
-            tint = ("red", "green", "blue", "magenta", "cyan", "yellow")[index % 6]
+            tints = [tint for tint, dyes in _TINTS.items() if re.search(dyes, names[index], re.IGNORECASE)]
             looks |= {
-                "name": f"{name} {own}",
-                "colormap": tint,
+                "name": f"{name} {names[index] or f'channel {index}'}",
+                "colormap": [*tints, ("red", "green", "blue", "magenta", "cyan", "yellow")[index % 6]][0],
                 "blending": "additive" if index else "translucent_no_depth",
             }
-        layers.append((_data([level[channel, ..., sample] for level in levels]), looks | placement, "image"))
-    return layers
+        found.append((_data([level[channel, ..., sample] for level in levels]), looks | placement, "image"))
+    return found
 
 
 def _data(levels: list[Any]) -> Any:

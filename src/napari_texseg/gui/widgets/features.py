@@ -6,15 +6,15 @@ from typing import Any
 import napari
 from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, SpinBox
 
-from ...engine.tiles import tile_shape
 from ...features import Features, MomentFeatures, PyramidFeatures
 from ...features.banks import BANKS
 from ...features.cascade import MAX_LEVEL
 from ...features.moments import MAX_BOX, MAX_ORDER, MAX_WINDOW, MEANS, NONLINEARITIES
 from ...features.octaves import MAX_LEVELS
 from ...settings import PRESETS
-from ...stack import Bands, compute_features
-from .panel import Panel, folded, form
+from ..graph.bands import FeaturesNode
+from ..layers.result_layer import ResultLayer
+from .panel import Panel, folded, form, set_quietly, text_label
 
 _PRESETS = {
     "Legendre pyramid": PyramidFeatures(),
@@ -61,9 +61,43 @@ class FeaturesWidget(Panel):
             folded("Advanced", form(*advanced)),
         )
         self.add = self.button("Add features", self._add, "Only what is on screen is computed.")
-        self.lay_out(form(self.image, self.preset), self._pyramid, self._bank, self._advanced, self.add, self.status)
+        self._follows = text_label()
+        self._result: ResultLayer | None = None
+        self.lay_out(
+            form(self.image, self.preset),
+            self._pyramid,
+            self._bank,
+            self._advanced,
+            self.add,
+            self._follows,
+            self.status,
+        )
         self.preset.changed.connect(self._load_preset)
-        self._load_preset()
+        for control in (*self.controls.values(), self.raw):
+            control.changed.connect(self.guarded(self._change))
+        self._show(PyramidFeatures())
+        self.poll()
+
+    def poll(self) -> None:
+        """The settings are those of the chosen image's newest feature layer, whoever made it."""
+        visible = [layer for layer in self.image.choices if layer and layer.visible]
+        if visible and self.image.value not in visible:
+            self.image.value = visible[-1]
+        own = [r for r in self.project.results if r.node.kind == "features" and self.image.value in r.node.image.layers]
+        if (result := own[-1] if own else None) is not self._result:
+            self._result = result
+            if result:
+                self._show(self._node.settings[0])
+        text = ""
+        if result and result.layer is not None:
+            text = f"{result.layer.name} follows these settings. The slider under the image steps through it."
+        set_quietly(self._follows, str(result.problem or text) if result else "")
+        self.add.text = "Add another" if result else "Add features"
+
+    @property
+    def _node(self) -> FeaturesNode:
+        assert self._result and isinstance(self._result.node.head, FeaturesNode)
+        return self._result.node.head
 
     def features(self) -> Features:
         preset = _PRESETS[self.preset.value]
@@ -73,23 +107,30 @@ class FeaturesWidget(Panel):
             return replace(features, mean="none", nonlinearity="none", box=1, cascade=0, rescale=False)
         return features
 
+    def _show(self, features: Features) -> None:
+        banks = [name for name, preset in _PRESETS.items() if isinstance(preset, type(features))]
+        set_quietly(
+            self.preset,
+            next((name for name in banks if _PRESETS[name] == features), (banks or [self.preset.value])[-1]),
+        )
+        for name, control in self.controls.items():
+            set_quietly(control, getattr(features, name, control.value))
+        self._bank.visible = self._advanced.visible = isinstance(features, MomentFeatures)
+        self._pyramid.visible = isinstance(features, PyramidFeatures)
+
     def _load_preset(self) -> None:
         preset = _PRESETS[self.preset.value]
-        for name, control in self.controls.items():
-            control.value = getattr(preset, name, control.value)
-        self._bank.visible = self._advanced.visible = isinstance(preset, MomentFeatures)
-        self._pyramid.visible = isinstance(preset, PyramidFeatures)
+        assert preset
+        self._show(preset)
+        self.guarded(self._change)()
+
+    def _change(self) -> None:
+        features = self.features()
+        self.say("")
+        if self._result:
+            self._node.settings = (features, *self._node.settings[1:])
 
     def _add(self) -> None:
-        layers = self.image_from(self.image)
-        stack = compute_features(self.workbench.sources.image(layers), self.features())
-
-        def prepared() -> Bands:
-            tile_shape(stack.job())  # the first call loads the kernels
-            return stack
-
-        def show(stack: Bands) -> None:
-            self.workbench.results.show_bands(stack, layers)
-            self.say(f"{len(stack)} features; the slider under the image steps through them.")
-
-        self.in_background("Preparing the features", prepared, show)
+        image = self.project.image(self.image_from(self.image))
+        self._result = self.project.show(image, FeaturesNode(image, self.features()), "features")
+        self.say("")

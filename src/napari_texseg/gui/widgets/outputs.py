@@ -1,91 +1,104 @@
-"""The part of the Segment widget that applies a finished model: areas, and export with progress and cancel."""
+"""The part of the Segment widget that takes what is on screen to a table or a file."""
 
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from magicgui.widgets import ProgressBar, Table
-from napari.layers import Image as ImageLayer
-from qtpy.QtWidgets import QStyledItemDelegate
+from magicgui.widgets import ProgressBar
 
 from ...analysis.areas import Measurement
 from ...io.batch import Batch, Outcome
-from ...model import Model
+from .. import outputs
+from ..layers.result_layer import ResultLayer
 from .panel import Panel, row
+from .table import RowTable
 
 _EXPORTING, _MEASURING = "Exporting", "Measuring"
 
 
-def _amount(value: float) -> str:
-    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
-
-
 class Outputs:
-    def __init__(self, panel: Panel, image: Callable[[], list[ImageLayer]], model: Callable[[], Model]) -> None:
-        self._panel, self._image, self._model = panel, image, model
-        self.measurement: Measurement | None = None
-        self.table, self.progress = Table(), ProgressBar(max=1000)
-        self.table.read_only, self.table.max_height = True, 130
-        self.table.native.verticalHeader().hide()
-        self.table.native.setItemDelegate(QStyledItemDelegate(self.table.native))  # show the texts as they are
+    def __init__(self, panel: Panel, result: Callable[[], ResultLayer]) -> None:
+        self._panel, self._result = panel, result
+        self.table, self.progress = RowTable(panel, "areas.csv"), ProgressBar(max=1000)
         self.cancel = panel.button("Cancel", self._cancel, "Stop; nothing half-written is left.")
-        self._csv = panel.button("Save table…", self._save_table, "As CSV, with a row for each class and time point.")
         self.buttons = row(
             panel.button("Areas", self.measure, "Pixels, area and fraction of each class in the whole image."),
-            panel.button("Export…", self._ask_export, "Segment the whole image into a file."),
+            panel.button("Export…", self._ask_export, "Write the whole image's labels to a file."),
             panel.button("Folder…", self._ask_folders, "Segment every image in a folder."),
         )
         self._running = row(self.progress, self.cancel)
-        self.widgets = [self.buttons, self._running, self.table, self._csv]
+        self.widgets = [self.buttons, self._running, self.table]
         self._share = 0.0
-        self._running.visible = self.table.visible = self._csv.visible = False
+        self._measured: tuple[ResultLayer, Any] | None = None
+        self._running.visible = False
 
-    def poll(self) -> None:
-        running = self._panel.running(_EXPORTING) or self._panel.running(_MEASURING)
+    def poll(self, shown: ResultLayer | None) -> None:
+        exporting = self._panel.running(_EXPORTING)
+        running = exporting or (self._panel.running(_MEASURING) and not self._measured)
         if running == self._running.native.isHidden():
             self._running.visible, self.buttons.enabled = running, not running
         if running:
-            self.progress.max, self.progress.value = 1000 * self._panel.running(_EXPORTING), round(1000 * self._share)
-
-    def forget_table(self) -> None:
-        self.table.visible = self._csv.visible = False
+            self.progress.max, self.progress.value = 1000 * exporting, round(1000 * self._share)
+        if self._measured and not self._panel.running(_MEASURING):
+            self._follow(shown, *self._measured)
 
     def measure(self) -> None:
-        self._share = 0.0
-        self._panel.in_background(
-            _MEASURING, partial(self._panel.workbench.measure, self._image(), self._model()), self._show
-        )
+        result = self._result()
+
+        def request() -> Callable[[], tuple[Any, Measurement]]:
+            truth = result.truth()
+            work = outputs.measuring(result.node.image, truth)
+            return lambda: (truth, work())
+
+        def show(found: tuple[Any, Measurement]) -> None:
+            self._measured = result, found[0]
+            self.table.display(found[1].rows)
+
+        self._measured = self._measured if self._measured and self._measured[0] is result else None
+        self._panel.in_background(_MEASURING, request, show, [result.node])
 
     def export(self, path: Path) -> None:
-        work = partial(self._panel.workbench.export, self._image(), self._model(), path, overwrite=True)
-        self._share = 0.0
-        self._panel.in_background(
-            _EXPORTING,
-            partial(work, progress=lambda done, total: self._advance(done / total)),
-            lambda _: self._panel.say(f"Wrote {path.name}."),
-        )
+        result, self._share = self._result(), 0.0
 
-    def export_folder(self, images: Path, results: Path) -> None:
-        def report(outcome: Outcome) -> None:
-            failures = outcome.failures
-            self._panel.say(
-                f"⚠ {len(failures)} file(s) failed. {failures[0]}"
-                if failures
-                else f"Wrote the results to {results.name}."
+        def request() -> Callable[[], list[Path]]:
+            return outputs.exporting(
+                result.truth(), path, overwrite=True, progress=lambda done, total: self._advance(done / total)
             )
 
-        self._share = 0.0
         self._panel.in_background(
             _EXPORTING,
-            partial(
-                Batch(self._model()).run,
-                [images],
-                results,
-                self._advance,
-                lambda _: None,
-            ),
-            report,
+            request,
+            lambda paths: self._panel.say(f"Wrote {', '.join(p.name for p in paths[:3])}."),
+            [result.node],
         )
+
+    def export_folder(self, images: Path, results: Path, overwrite: bool = False) -> None:
+        result, self._share = self._result(), 0.0
+        notes: list[str] = []
+
+        def request() -> Callable[[], Outcome]:
+            batch = Batch(result.truth().model, gain=result.node.image.gain, overwrite=overwrite)
+            return partial(batch.run, [images], results, self._advance, notes.append)
+
+        def report(outcome: Outcome) -> None:
+            lines = [f"⚠ {failure}" for failure in outcome.failures] + notes
+            more = [f"… and {len(lines) - 5} more."] * (len(lines) > 5)
+            self._panel.say(
+                "\n".join([f"Wrote {len(outcome.written)} result(s) to {results.name}.", *lines[:5], *more])
+            )
+
+        self._panel.in_background(_EXPORTING, request, report, [result.node])
+
+    def _follow(self, shown: ResultLayer | None, result: ResultLayer, truth: Any) -> None:
+        """The table never differs from the screen: a small result's is made again, and any other's goes."""
+        if shown is result and not result.problem and result.truth() is truth:
+            return
+        self.table.display([])
+        if shown is not result or result.problem or truth.result.whole is None:
+            self._measured = None
+        elif not result.outdated and getattr(result.node.head, "final", True):
+            self.measure()
 
     def _advance(self, share: float) -> None:
         self._share = share
@@ -95,34 +108,18 @@ class Outputs:
             self._panel.cancel(doing)
         self._panel.say("Cancelled.")
 
-    def _show(self, measurement: Measurement) -> None:
-        self.measurement, rows = measurement, measurement.rows
-        titles = {"time": "time"} if rows[-1]["time"] else {}
-        titles |= {"name": "class", "fraction": "%", "area_um2": "µm²", "volume_um3": "µm³", "pixels": "pixels"}
-        texts: dict[str, Callable[[float], str]] = {
-            "fraction": lambda v: f"{100 * v:.1f}",
-            "area_um2": _amount,
-            "volume_um3": _amount,
-        }
-        self.table.value = {
-            title: [texts.get(key, str)(r[key]) for r in rows[:500]] for key, title in titles.items() if key in rows[0]
-        }
-        self.table.native.resizeColumnsToContents()
-        self.table.visible = self._csv.visible = True
-
     def _ask_export(self) -> None:
-        self._model()
-        formats = "OME-TIFF, OME-Zarr or PNG (*.tif *.zarr *.png)"
-        if path := self._panel.ask_path("Export labels", formats, f"{self._image()[0].name}-labels.ome.tif"):
+        name = f"{self._result().node.image.name}-labels.ome.tif"
+        if path := self._panel.ask_path("Export labels", "OME-TIFF, TIFF, OME-Zarr or PNG (*.tif *.zarr *.png)", name):
             self.export(path)
 
     def _ask_folders(self) -> None:
-        self._model()
+        self._result()
         if (images := self._panel.ask_path("Folder of images")) and (
             results := self._panel.ask_path("Folder for the results")
         ):
-            self.export_folder(images, results)
-
-    def _save_table(self) -> None:
-        if self.measurement and (path := self._panel.ask_path("Save table", "Table (*.csv)", "areas.csv")):
-            self.measurement.to_csv(path)
+            earlier = any(results.glob("*-labels.*"))
+            if not earlier or self._panel.confirm(
+                f"{results.name} holds results already. Replace those of the same name?"
+            ):
+                self.export_folder(images, results, overwrite=earlier)

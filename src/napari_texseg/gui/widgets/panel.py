@@ -1,58 +1,51 @@
-"""What the three widgets share: one workbench for each viewer, layer choosers, and a line for messages."""
+"""What the widgets share: the viewer's project, layer choosers, background work, and a line for messages."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
-from weakref import WeakValueDictionary
 
-from magicgui.widgets import ComboBox, Container, Label, PushButton, Widget
+from magicgui.widgets import ComboBox, Container, Label, LineEdit, PushButton, Widget
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QFileDialog, QScrollArea, QSizePolicy
+from qtpy.QtWidgets import QComboBox, QFileDialog, QMessageBox, QScrollArea, QSizePolicy
 
 from ...errors import InputError
-from ..layers import KEY
+from ...io.writers.names import stem
+from ..graph.node import Node
+from ..project import Task
 from ..workbench import Workbench
 
 _WIDTH = 340
-_workbenches: WeakValueDictionary[int, Workbench] = WeakValueDictionary()
-
-
-def kind_of(layer: Layer) -> str:
-    """ "image" or "strokes" for the user's layers, and what it shows for one of ours."""
-    if KEY in layer.metadata:
-        return str(layer.metadata[KEY].kind)
-    return "image" if isinstance(layer, ImageLayer) else "strokes" if isinstance(layer, Labels) else ""
 
 
 class Panel(Container):
     def __init__(self, viewer: Any) -> None:
         super().__init__(labels=False)
-        self.viewer = viewer = getattr(viewer, "__wrapped__", viewer)
-        self.workbench = _workbenches.get(id(viewer)) or _workbenches.setdefault(id(viewer), Workbench(viewer))
+        self.workbench = Workbench(viewer)
+        self.project, self.viewer = self.workbench.project, self.workbench.viewer
         self.status = text_label()
         self._choosers: list[ComboBox] = []
-        self._keys: set[Any] = set()
+        self._doing: set[str] = set()
         self._attached = False
-        self.attach()
         self.native_parent_changed.connect(self._on_parent_changed)
 
     def attach(self) -> None:
         self._attached = True
         for event in self._layer_events():
-            event.connect(self._refresh_choosers)
-        self.workbench.watchers.append(self.poll)
+            event.connect(self.refresh_choosers)
+        self.project.watchers.append(self.poll)
 
     def detach(self) -> None:
         """The widget is closed: end what it started."""
         self._attached = False
-        for key in self._keys:
-            self.workbench.tasks.cancel(key)
+        for doing in self._doing:
+            self.cancel(doing)
         for event in self._layer_events():
-            event.disconnect(self._refresh_choosers)
-        if self.poll in self.workbench.watchers:
-            self.workbench.watchers.remove(self.poll)
+            event.disconnect(self.refresh_choosers)
+        if self.poll in self.project.watchers:
+            self.project.watchers.remove(self.poll)
 
     def close(self) -> None:
         self.detach()
@@ -71,13 +64,23 @@ class Panel(Container):
         area.setMinimumWidth(_WIDTH)
         self.native.layout().addWidget(area)
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self.attach()
 
-    def chooser(self, label: str, kinds: Sequence[str], tooltip: str, optional: bool = False) -> ComboBox:
-        def choices(_: Any) -> list[tuple[str, Layer]]:
-            return [(layer.name, layer) for layer in self.viewer.layers if kind_of(layer) in kinds]
+    def kind_of(self, layer: Layer) -> str:
+        """ "image" or "strokes" for the user's layers, and what it shows for one of ours."""
+        if result := self.project.result_of(layer):
+            return result.node.kind
+        ours = any(one.layer is layer for one in self.project.touch_up_layers)
+        return "image" if isinstance(layer, ImageLayer) else "strokes" if isinstance(layer, Labels) and not ours else ""
 
-        box = ComboBox(label=label, choices=choices, tooltip=tooltip, nullable=optional)
-        box.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    def chooser(self, label: str, kinds: Sequence[str], tooltip: str, nothing: str = "") -> ComboBox:
+        """`nothing` names the choice of no layer, if that is one."""
+
+        def choices(_: Any) -> list[tuple[str, Any]]:
+            layers = [(layer.name, layer) for layer in self.viewer.layers if self.kind_of(layer) in kinds]
+            return [(nothing, "")] * bool(nothing) + layers
+
+        box = compact(ComboBox(label=label, choices=choices, tooltip=tooltip))
         self._choosers.append(box)
         return box
 
@@ -100,22 +103,39 @@ class Panel(Container):
 
         return run
 
-    def in_background(self, doing: str, work: Callable[[], Any], then: Callable[[Any], Any]) -> None:
-        """A second task that is `doing` the same replaces the first."""
+    def in_background(
+        self,
+        doing: str,
+        request: Callable[[], Callable[[], Any]],
+        then: Callable[[Any], Any],
+        after: Sequence[Node] = (),
+    ) -> None:
+        """Once the nodes `after` are final, `request` gives the work. It replaces any that is `doing` the same."""
 
-        def finish(result: Any) -> None:
+        def finish(answer: Future) -> None:
             self.say("")
-            then(result)
+            try:
+                then(answer.result())
+            except Exception as error:
+                self.complain(error)
 
-        self._keys.add((id(self), doing))
+        self._doing.add(doing)
         self.say(f"{doing}…")
-        self.workbench.tasks.start((id(self), doing), work, finish, self.complain)
+        self.project.start((id(self), doing), Task(after, request, finish))
 
     def cancel(self, doing: str) -> None:
-        self.workbench.tasks.cancel((id(self), doing))
+        self.project.cancel((id(self), doing))
 
     def running(self, doing: str) -> bool:
-        return self.workbench.tasks.running((id(self), doing))
+        return self.project.is_running((id(self), doing))
+
+    def confirm(self, question: str) -> bool:
+        buttons = QMessageBox.StandardButton
+        box = QMessageBox(
+            QMessageBox.Icon.Question, "Texture segmentation", question, buttons.Yes | buttons.No, self.native
+        )
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        return bool(box.exec() == buttons.Yes)
 
     def say(self, text: str) -> None:
         self.status.value = text
@@ -124,22 +144,26 @@ class Panel(Container):
         self.say(f"⚠ {error}" if isinstance(error, InputError | OSError) else f"⚠ That failed: {error!r}")
 
     def ask_path(self, title: str, filters: str = "", name: str | None = None) -> Path | None:
-        """To save under `name`; without it to open, or with no filters a folder. The dialog asks before replacing."""
-        if name is not None:
-            path = QFileDialog.getSaveFileName(self.native, title, name, filters)[0]
-        else:
-            path = (
+        """To save under `name`, whose suffix is added if none is typed; else to open a file, or a folder."""
+        if name is None:
+            opened = (
                 QFileDialog.getOpenFileName(self.native, title, "", filters)[0]
                 if filters
                 else QFileDialog.getExistingDirectory(self.native, title)
             )
-        return Path(path) if path else None
+            return Path(opened) if opened else None
+        if not (typed := QFileDialog.getSaveFileName(self.native, title, name, filters)[0]):
+            return None
+        if f"*{Path(typed).suffix.lower()}" in filters.replace("(", " ").replace(")", " ").split():
+            return Path(typed)
+        path = Path(typed + name[len(stem(Path(name))) :])  # the dialog asked about the name as typed
+        return path if not path.exists() or self.confirm(f"Replace {path.name}?") else None
 
     def _layer_events(self) -> list[Any]:
         events = self.viewer.layers.events
         return [events.inserted, events.removed, events.moved, events.renamed]
 
-    def _refresh_choosers(self, event: Any = None) -> None:
+    def refresh_choosers(self, event: Any = None) -> None:
         for chooser in self._choosers:
             chooser.reset_choices()
 
@@ -158,8 +182,30 @@ def text_label() -> Label:
     return label
 
 
+def compact(box: ComboBox) -> ComboBox:
+    """A long name does not widen the dock."""
+    box.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    return box
+
+
+def set_quietly(widget: Any, value: Any) -> None:
+    """Show what the project holds, unless the user is typing there."""
+    if widget.value != value and not (isinstance(widget, LineEdit) and widget.native.hasFocus()):
+        with widget.changed.blocked():
+            widget.value = value
+
+
+def show_if(widget: Widget, visible: Any) -> None:
+    if widget.native.isHidden() == bool(visible):
+        widget.visible = bool(visible)
+
+
 def form(*widgets: Widget) -> Container:
     return _tight(Container(widgets=widgets))
+
+
+def column(*widgets: Widget) -> Container:
+    return _tight(Container(widgets=widgets, labels=False))
 
 
 def row(*widgets: Widget) -> Container:

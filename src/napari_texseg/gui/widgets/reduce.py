@@ -1,7 +1,7 @@
 """The widget that reduces features to components, and segments with no labels."""
 
-from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import napari
 import numpy as np
@@ -10,12 +10,13 @@ from napari.layers import Layer
 from qtpy.QtGui import QImage, QPixmap
 
 from ...classify.partition import threshold
-from ...components import METHODS, Components
-from ...errors import InputError
-from ...model import Model
-from ...training.clustering import threshold_model
+from ...components import METHODS
+from ...training.clustering import cluster, threshold_model
+from ..graph.bands import ComponentsNode
+from ..graph.images import ImageNode
+from ..graph.models import FixedModel
 from . import plots
-from .panel import Panel, folded, form, kind_of, row
+from .panel import Panel, folded, form, set_quietly, show_if, text_label
 
 
 class ReduceWidget(Panel):
@@ -40,89 +41,120 @@ class ReduceWidget(Panel):
             "Threshold to labels", self._threshold, "Two classes, either side of the threshold."
         )
         self.cluster = self.button("Cluster", self._cluster, "Segment the chosen layer with no strokes.")
-        self._save = self.button("Save model…", self._save_model, "The last threshold or clustering, for other images.")
-        self._histogram = form(self.component, self.cut)
+        self._histogram, self._problem = form(self.component, self.cut), text_label()
+        self._node: ComponentsNode | None = None
+        self._plotted: Any = None
+        self._samples: np.ndarray = np.zeros((1, 1))
+        self._threshold_model: FixedModel | None = None
+        self._newest: Layer | None = None
         self.lay_out(
             form(self.source, self.method, self.strokes),
             folded("Advanced", form(self.kept, self.false_colour)),
             self.reduce,
+            self._problem,
             self.plot,
             self._histogram,
             self.to_labels,
             form(self.n_classes),
-            row(self.cluster, self._save),
+            self.cluster,
             self.status,
         )
-        self.model: Model | None = None
-        self._layer: Layer | None = None
-        self._samples: np.ndarray = np.zeros((1, 1))
-        self.strokes.visible = self._histogram.visible = self.to_labels.visible = self._save.enabled = False
-        self.method.changed.connect(lambda method: setattr(self.strokes, "visible", method == "fisher"))
+        self.strokes.visible = self._histogram.visible = self.to_labels.visible = False
+        for control in (self.method, self.kept):
+            control.changed.connect(self.guarded(self._change))
         self.component.changed.connect(self._show_component)
-        self.cut.changed.connect(self._redraw)
-        self._newest: Layer | None = None
+        self.cut.changed.connect(self._on_cut)
+        self.poll()
 
     def poll(self) -> None:
-        """A new feature layer is what the user means to reduce."""
-        newest = next((layer for layer in reversed(self.source.choices) if kind_of(layer) == "features"), None)
+        """It shows the newest reduction, whoever made it. A new feature layer is what the user means to reduce."""
+        newest = next((layer for layer in reversed(self.source.choices) if self.kind_of(layer) == "features"), None)
         if newest is not self._newest and newest is not None:
             self.source.value = newest
         self._newest = newest
+        heads = [r.node.head for r in self.project.results if isinstance(r.node.head, ComponentsNode)]
+        if (node := heads[-1] if heads else None) is not self._node:
+            self._node, self._threshold_model = node, None
+            if node:
+                set_quietly(self.method, node.reduction.method)
+                set_quietly(self.kept, node.reduction.n_components or self.kept.value)
+        ready = bool(node and node.has_value and not node.error)
+        for widget in (self.plot, self._histogram, self.to_labels):
+            show_if(widget, ready)
+        show_if(self.strokes, self.method.value == "fisher")
+        set_quietly(self._problem, str(node.error or "") if node else "")
+        if node and ready and self._plotted != (node, node.version):
+            self._plotted, components = (node, node.version), self._components
+            self.in_background("Plotting", lambda: components.samples, self._take_samples)
+
+    @property
+    def _components(self) -> Any:
+        assert self._node
+        return self._node.value
+
+    def _reduction(self) -> ComponentsNode:
+        labels = self.strokes.value if self.method.value == "fisher" else None
+        return self.workbench.reduction(
+            self.image_from(self.source), self.method.value, labels, n_components=self.kept.value
+        )
 
     def _reduce(self) -> None:
-        layers, method = self.image_from(self.source), self.method.value
-        labels = self.strokes.value if method == "fisher" else None
-        fit = self.workbench.sources.reduction(layers, method, labels, n_components=self.kept.value)
+        node = self._reduction()
+        self.project.show(node.image, node, "components")
+        if self.false_colour.value:
+            self.project.show(node.image, node, "false colour")
+        self.say("")
 
-        def show(found: tuple[Components, np.ndarray]) -> None:
-            components, self._samples = found
-            self._layer = self.workbench.results.show_bands(components, self.workbench.sources.originals(layers))
-            if self.false_colour.value:
-                self.workbench.add_false_colour(self._layer)
-            self.component.max, self._histogram.visible, self.to_labels.visible = len(components), True, True
-            self._show_component()
+    def _change(self) -> None:
+        if (
+            (node := self._node)
+            and self.source.value is not None
+            and (wanted := self._reduction()).source is node.source
+        ):
+            node.reduction, node.strokes = wanted.reduction, wanted.strokes
 
-        self.in_background("Reducing", lambda: (components := fit(), components.samples()), show)
+    def _take_samples(self, samples: np.ndarray) -> None:
+        self._samples = samples
+        with self.component.changed.blocked():
+            self.component.max = samples.shape[1]
+        self._show_component()
 
     def _show_component(self) -> None:
         values = self._samples[:, self.component.value - 1]
         with self.cut.changed.blocked():
             self.cut.range = float(values.min()), float(values.max()) + 1e-6
             self.cut.value = threshold(values)
-        self._redraw()
+        self._on_cut()
 
-    def _redraw(self) -> None:
+    def _on_cut(self) -> None:
         def show(rgba: np.ndarray) -> None:
             picture = QImage(rgba.tobytes(), rgba.shape[1], rgba.shape[0], QImage.Format.Format_RGBA8888)
             self.plot.native.setPixmap(QPixmap.fromImage(picture.copy()))
 
-        if self._layer is not None:
-            index, components = self.component.value - 1, self.workbench.components(self._layer)
-            self.in_background(
-                "Plotting", partial(plots.draw, components, index, self._samples[:, index], self.cut.value), show
-            )
+        index = self.component.value - 1
+        if self._threshold_model:
+            self._threshold_model.make = partial(threshold_model, index=index, threshold=self.cut.value)
+        if self._node and self._node.has_value:
+            draw = partial(plots.draw, self._components, index, self._samples[:, index], self.cut.value)
+            self.in_background("Drawing", lambda: draw, show)
 
     def _threshold(self) -> None:
-        if self._layer is None:
-            raise InputError("Reduce a layer first.")
-        components = self.workbench.components(self._layer)
-        self._segment([self._layer], partial(threshold_model, components, self.component.value - 1, self.cut.value))
+        assert self._node
+        make = partial(threshold_model, index=self.component.value - 1, threshold=self.cut.value)
+        self._threshold_model = FixedModel(make, self._node)
+        self._segment(self._node.image, self._threshold_model)
 
     def _cluster(self) -> None:
         layers = self.image_from(self.source)
-        self._segment(layers, self.workbench.clustering(layers, self.n_classes.value or None))
+        image, result = self.project.image(layers), self.project.result_of(layers[0])
+        make = partial(cluster, n_classes=self.n_classes.value or None)
+        self._segment(image, FixedModel(make, result.node.head if result else image))
 
-    def _segment(self, layers: list[Layer], learn: Callable[[], Model]) -> None:
-        prepare = self.workbench.segmentation(layers, "labels")
+    def _segment(self, image: ImageNode, model: FixedModel) -> None:
+        def show(_: Any) -> None:
+            self.project.clustered = model
+            self.project.use(model)
+            self.project.show(image, model, "labels")
+            self.say(f"{len(model.value.classes)} classes. Name, merge, measure or save them in Segment.")
 
-        def show(found: tuple[Model, Callable[[], Layer]]) -> None:
-            self.model, self._save.enabled = found[0], True
-            found[1]()
-            self.say(f"{len(self.model.classes)} classes.")
-
-        self.in_background("Segmenting", lambda: (model := learn(), prepare(model)), show)
-
-    def _save_model(self) -> None:
-        if self.model and (path := self.ask_path("Save model", "Model (*.texseg)", "model.texseg")):
-            self.model.save(path)
-            self.say(f"Saved {path.name}.")
+        self.in_background("Segmenting", lambda: lambda: None, show, [model])

@@ -1,284 +1,259 @@
 """The widget that trains on strokes and shows the result while the user paints."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import napari
-from magicgui.widgets import CheckBox, Container, LineEdit, PushButton
-from napari.layers import Layer
+from magicgui.widgets import CheckBox
 
-from ...data.classes import TextureClass
-from ...errors import InputError
+from ...data.classes import TextureClass, named_classes
 from ...kernels.compiler import waiting_reason
-from ...model import Model
-from .. import colours
-from ..layers import GAIN, listed
-from ..live import Session
-from ..sources import Pair
+from ...training.seeds import seed_strokes
+from .. import editing
+from ..graph.models import FixedModel, ModelNode
+from ..layers import colours
+from ..layers.editing import take_brush
+from ..layers.result_layer import ResultLayer
 from .classes import ClassList
+from .files import Files
+from .images import ImageList, ImageSettings
 from .outputs import Outputs
-from .panel import Panel, folded, form, row, text_label
+from .panel import Panel, folded, form, row, set_quietly, show_if, text_label
 from .settings import SettingsForm
 
 
 class SegmentWidget(Panel):
+    """It keeps nothing of its own: each poll shows what the project holds."""
+
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__(napari_viewer)
-        self.image = self.chooser(
-            "Image",
-            ["image", "features", "components"],
-            "What to segment. A feature or component layer trains on what it shows.",
+        self.images = ImageList(self)
+        self.strokes = self.chooser("Strokes", ["strokes"], "The Labels layer with this image's strokes.", "none")
+        self.source = self.chooser(
+            "Learn from",
+            ["features", "components"],
+            "A feature or component layer trains on what it shows.",
+            "the image",
         )
-        self.strokes = self.chooser("Strokes", ["strokes"], "The Labels layer with a few strokes for each class.")
         self.new_strokes = self.button(
             "New strokes layer", self._new_strokes, "A layer to paint on, for an image of any size."
         )
-        self.classes = ClassList(self._pick, self._rename, self._recolour)
-        self.live = CheckBox(text="Live", value=True, tooltip="Retrain after every stroke.")
-        self.train = self.button("Train", lambda: self.session.train(), "Make the final model now.")
+        self.add_class = self.button("Add class", self._add_class, "Paint with the next free label.")
+        self.classes = ClassList(self, lambda: self.head, self._pick)
+        self.live = CheckBox(text="Live", tooltip="Retrain after every stroke.")
+        self.train = self.button("Train", self._train, "Make the final model now.")
+        self.touch_up = self.button(
+            "Touch up",
+            self._touch_up,
+            "Correct the result by hand. It counts in tables and files, and outlasts training.",
+        )
+        self.refine = self.button(
+            "Refine with strokes", self._refine, "Turn this result into strokes, and paint on from there."
+        )
         self.extras = {
             "probabilities": CheckBox(text="Probabilities", tooltip="A layer with a slider over the classes."),
             "uncertainty": CheckBox(text="Uncertainty", tooltip="Bright where another stroke would help most."),
         }
-        self.state, self.report, self._kept_names = text_label(), text_label(), text_label()
-        self.keep = self.button("Keep this image", self._keep, "Go on learning from it when you choose another image.")
-        self.gain = LineEdit(label="Gain", tooltip="For a model from another intensity scale: 257 for 16 bits after 8.")
-        self.gain.native.editingFinished.connect(self.guarded(self._on_gain))
-        self.settings = SettingsForm()
-        self.outputs = Outputs(self, partial(self.image_from, self.image), self.final_model)
+        self.state, self.report, self.settings = text_label(), text_label(), SettingsForm()
+        self.image_settings, self.files = ImageSettings(self, self.images), Files(self, lambda: self.head)
+        self.outputs = Outputs(self, self.result)
+        self._offered: Any = None
+        self._described: Any = None
         self.lay_out(
-            form(self.image, self.strokes),
-            row(self.new_strokes, self.button("Add class", self._add_class, "Paint with the next free label.")),
+            self.files.banner,
+            self.images,
+            form(self.strokes, self.source),
+            row(self.new_strokes, self.add_class),
             self.classes,
-            row(self.live, self.train),
+            row(self.live, self.train, self.touch_up),
             row(*self.extras.values()),
             self.state,
+            self.refine,
             *self.outputs.widgets,
             self.status,
-            folded("Save and load", *self._file_buttons()),
-            folded(
-                "Several images",
-                self._kept_names,
-                row(
-                    self.keep,
-                    self.button("Clear", partial(self._set_kept, []), "Learn from the chosen image alone."),
-                ),
-            ),
+            folded("This image", *self.image_settings.widgets),
+            folded("Save and load", *self.files.widgets),
             folded("What the model knows", self.report),
-            folded("Advanced", self.settings, form(self.gain)),
+            folded("Advanced", self.settings),
         )
-        self._kept: list[Pair] = []
-        self._owners: WeakKeyDictionary[Layer, Layer] = WeakKeyDictionary()  # strokes layer -> image layer
-        self._described: Model | None = None
-        self._set_kept([])
-        self.image.changed.connect(self.guarded(self._on_image))
-        self.strokes.changed.connect(self._rewatch)
-        self.strokes.native.activated.connect(self._on_strokes_picked)
+        self.strokes.native.activated.connect(lambda _: self.guarded(self._on_strokes)())
+        self.source.native.activated.connect(lambda _: self._on_source())
         self.live.changed.connect(self._on_live)
-        self.settings.changed.connect(self.guarded(self._on_settings))
-        for box in self.extras.values():
-            box.changed.connect(self.guarded(self._on_extras))
+        self.settings.changed.connect(
+            self.guarded(lambda: setattr(self.project.trained, "settings", self.settings.settings()))
+        )
+        for kind, box in self.extras.items():
+            box.changed.connect(self.guarded(partial(self._on_extra, kind)))
+        self.files.offer_next()
+        self.poll()
 
     def attach(self) -> None:
+        """It carries on from what a script trained."""
         super().attach()
-        self.session = Session(self.workbench)
+        if self.project.active.classes is self.project.trained.classes:
+            self.project.use(self.project.trained)
 
     def detach(self) -> None:
-        self.session.close()
+        if self._attached:
+            self.files.close()
+            self._on_live(False)
         super().detach()
 
+    @property
+    def on_screen(self) -> ResultLayer | None:
+        return self.project.find(self.images.current, "labels") if self.images.current else None
+
+    @property
+    def head(self) -> ModelNode:
+        """The model of the result on screen."""
+        head = self.on_screen.node.head if self.on_screen else self.project.active
+        assert isinstance(head, ModelNode)
+        return head
+
+    def result(self) -> ResultLayer:
+        return self.on_screen or self.project.show(self.images.chosen(), self.project.active, "labels")
+
     def poll(self) -> None:
-        session = self.session
-        self.outputs.poll()
-        self.state.value = self._state()
-        self.classes.display(self._classes(), self.strokes.value.selected_label if self.strokes.value else 0)
-        if session.model is not self._described:
-            self._described, self.report.value = session.model, session.model.describe() if session.model else ""
-            self.outputs.forget_table()
-
-    def final_model(self) -> Model:
-        if self.session.model is None:
-            raise InputError("There is no model yet. Paint two classes, or load a model.")
-        if self.session.busy or not self.session.final:
-            raise InputError("The final model is not ready yet. Wait a moment, or press Train.")
-        return self.session.model
-
-    def load_model(self, path: Path) -> None:
-        def adopt(model: Model) -> None:
-            self.live.value = False
-            self.session.adopt(model)
-            self._apply()
-
-        self.in_background("Loading", partial(Model.load, path), adopt)
-
-    def save_strokes(self, path: Path) -> None:
-        if not self.session.pairs:
-            raise InputError("There are no strokes to save.")
-        self.workbench.save_strokes(path, self.session.pairs, self.session.names, self.session.settings)
-        self.say(f"Saved {path.name}.")
-
-    def load_strokes(self, path: Path) -> None:
-        pairs, strokes = self.workbench.load_strokes(path)
-        self.session.names = {c.id: c.name for c in strokes.classes}
-        self.settings.load(strokes.settings)
-        self._on_settings()
-        self._owners.update((labels, listed(image)[0]) for image, labels in pairs)
-        if pairs:
-            self.image.value, self.strokes.value = self.workbench.sources.originals(pairs[-1][0])[0], pairs[-1][1]
-        self._set_kept(pairs if len(pairs) > 1 else [])
-
-    def _file_buttons(self) -> list[Container]:
-        def asking(title: str, kind: str, saves: bool, action: Callable[[Path], Any]) -> PushButton:
-            def ask() -> None:
-                if path := self.ask_path(title, f"*.{kind}", f"untitled.{kind}" if saves else None):
-                    action(path)
-
-            return self.button(f"{title}…", ask, f"A .{kind} file, which the command line reads too.")
-
-        def save_model(path: Path) -> None:
-            self.final_model().save(path)
-            self.say(f"Saved {path.name}.")
-
-        return [
-            row(
-                asking("Save strokes", "strokes", True, self.save_strokes),
-                asking("Load strokes", "strokes", False, self.load_strokes),
-            ),
-            row(
-                asking("Save model", "texseg", True, save_model), asking("Load model", "texseg", False, self.load_model)
-            ),
-        ]
-
-    def _state(self) -> str:
-        session = self.session
-        if session.problem and not session.busy:
-            return str(session.problem)
-        if session.model is None:
-            idle = "Press Train." if session.pairs else "Add a strokes layer, and paint a few strokes for each class."
-            return f"Training… {waiting_reason()}" if session.busy else idle
-        if session.busy or not session.final:
-            return (
-                "Draft; the final model follows when you pause."
-                if session.busy
-                else "Draft; press Train for the final model."
-            )
-        paused = " Press Train to take in new strokes." if session.follows_strokes and not session.live else ""
-        return "Final model." + (" Filling in the view…" if self.workbench.filling else paused)
-
-    def _classes(self) -> tuple[TextureClass, ...]:
-        session, labels = self.session, self.strokes.value
-        if session.model and not session.follows_strokes:
-            return session.model.classes
-        if labels is None:
-            return ()
-        ids = {1, 2} if not session.model else set(session.model.class_ids)
-        return self.workbench.classes(
-            labels, sorted(i for i in ids | session.names.keys() | {labels.selected_label} if i > 0), session.names
-        )
-
-    def _rewatch(self) -> None:
-        image, labels = self.image.value, self.strokes.value
-        original = None if image is None or labels is None else self._original(image)
-        paired = original is not None and self._owners.get(labels, original) is original
-        chosen: list[Pair] = [(self.image_from(self.image), labels)] if paired else []
-        self.session.watch([pair for pair in self._kept if pair[1] is not labels] + chosen if chosen else [])
-        if labels is not None:
-            self.session.names = labels.metadata.get("class names", {}) | self.session.names
-
-    def _on_image(self) -> None:
-        """Strokes stay with the image that they were painted on; another image is only segmented."""
-        image, labels = self.image.value, self.strokes.value
-        own = [
-            layer
-            for layer in self.strokes.choices
-            if image is not None and self._owners.get(layer) is self._original(image)
-        ]
-        self.gain.value = "" if image is None else str(self._original(image).metadata.get(GAIN) or "")
-        if own and labels not in own:
-            self.strokes.value = own[-1]
-        self._rewatch()
-        if not self.session.pairs or not self.session.follows_strokes:
-            self._apply()
-
-    def _on_strokes_picked(self) -> None:
-        self._owners.pop(self.strokes.value, None)  # the user says that they go with this image
-        self._rewatch()
-
-    def _original(self, layer: Layer) -> Layer:
-        return self.workbench.sources.originals(self.workbench.channels(layer))[0]
-
-    def _on_live(self) -> None:
-        self.session.live = self.live.value
-        self.session.touch()
-
-    def _on_settings(self) -> None:
-        self.session.settings = self.settings.settings()
-        self.session.touch()
-
-    def _on_gain(self) -> None:
-        try:
-            gain = float(self.gain.value) if self.gain.value.strip() else None
-        except ValueError:
-            raise InputError(f"The gain is a number such as 257 or 0.5, not {self.gain.value!r}.") from None
-        self.workbench.sources.originals(self.image_from(self.image))[0].metadata[GAIN] = gain
-        self._apply()
-
-    def _on_extras(self) -> None:
-        self.session.kinds = ["labels", *(kind for kind, box in self.extras.items() if box.value)]
-        self._apply()
-        originals = self.workbench.sources.originals(self.image_from(self.image))
+        self.images.poll()
+        project, image, trained = self.project, self.images.current, self.project.trained
+        # A result that the user removed comes back with the next model.
+        offer = image, project.active, project.active.version
+        if image and offer != self._offered and (project.active is not trained or trained.strokes):
+            self._offered = offer
+            self.result()
+        head, shown = self.head, self.on_screen
+        self._show_choices()
+        self.classes.display(self._classes(head), image.strokes.layer.selected_label if image and image.strokes else 0)
+        set_quietly(self.live, head is trained)
+        set_quietly(self.state, self._state(head, shown))
+        show_if(self.refine, head.classes is not trained.classes and head.has_value)
         for kind, box in self.extras.items():
-            if layer := self.workbench.results.find(originals, kind):
-                layer.visible = box.value
+            extra = image and project.find(image, kind)
+            set_quietly(box, bool(extra and extra.wanted))
+        if (described := (head, head.version, head.classes.version)) != self._described:
+            if (
+                self._described
+                and self._described[:2] != described[:2]
+                and not head.error
+                and self.status.value.startswith("⚠")
+            ):
+                self.say("")
+            self._described = described
+            self.report.value = head.model.describe() if head.has_value and not head.error else ""
+        self.image_settings.poll()
+        self.outputs.poll(shown)
+        self.files.poll()
 
-    def _apply(self) -> None:
-        if (model := self.session.model) and self.image.value is not None:
-            shows = [self.workbench.segmentation(self.image_from(self.image), kind) for kind in self.session.kinds]
-            self.in_background(
-                "Segmenting", lambda: [show(model) for show in shows], lambda done: [update() for update in done]
-            )
+    def _show_choices(self) -> None:
+        image, project = self.images.current, self.project
+        sources = [
+            r.layer for r in project.results if r.node.head is project.trained.source and r.layer in self.source.choices
+        ]
+        strokes = image.strokes.layer if image and image.strokes else ""
+        set_quietly(self.strokes, strokes if strokes in self.strokes.choices else "")
+        set_quietly(self.source, next(iter(sources), ""))
+        show_if(self.source, len(self.source.choices) > 1)
+        if self.settings.settings() != project.trained.settings:
+            self.settings.load(project.trained.settings)
+
+    def _state(self, head: ModelNode, shown: ResultLayer | None) -> str:
+        trained = self.project.trained
+        if shown is None or (head is trained and not trained.strokes):
+            return "Click a class, and paint a few strokes on it." if self.images.current else ""
+        if shown.problem:
+            return str(shown.problem)
+        if shown.layer is None:
+            return f"Working… {waiting_reason()}"
+        if not shown.wanted:
+            return "The segmentation is hidden, and waits until it is shown."
+        if shown.node.outdated or (head is trained and not head.final):
+            return "Updating…" if shown.node.outdated else "Draft; the final model follows when you pause."
+        filling = " Filling in the view…" * shown.busy
+        if head.classes is not trained.classes:
+            return f"This model is not from the strokes; Live goes back to those.{filling}"
+        return f"Final model.{filling}" if head is trained else f"Live is off; Train takes in new strokes.{filling}"
+
+    def _classes(self, head: ModelNode) -> tuple[TextureClass, ...]:
+        """With two to start from, and the label that the brush has, in the colours that the layer paints them."""
+        image, classes = self.images.current, head.classes
+        if classes is not self.project.trained.classes or not image:
+            return classes.all
+        layer = image.strokes.layer if image.strokes else None
+        ids = {*classes.known, *([1, 2] if len(classes.known) < 2 else []), layer.selected_label if layer else 0} - {0}
+        new = sorted(ids - classes.known.keys())
+        unmet = named_classes(new, None, colours.of_layer(layer, new) if layer else None)
+        return tuple(sorted((*classes.all, *unmet), key=lambda c: c.id))
+
+    def _on_strokes(self) -> None:
+        image = self.images.chosen()
+        if self.strokes.value == "":
+            image.strokes = None
+        else:
+            self.project.attach(image, self.strokes.value)
+
+    def _on_source(self) -> None:
+        result: Any = self.project.result_of(self.source.value)
+        self.project.trained.source = result and result.node.head
+
+    def _on_live(self, live: bool) -> None:
+        project, trained = self.project, self.project.trained
+        if live:
+            project.use(trained)
+        elif project.active is trained and trained.has_value and not trained.error:
+            project.use(FixedModel.of(trained.value, trained.classes))
+            if not trained.final and self._attached:
+                self._train()
+
+    def _train(self) -> None:
+        project, trained = self.project, self.project.trained
+
+        def keep(_: Any) -> None:
+            if project.active is not trained:
+                project.use(FixedModel.of(trained.value, trained.classes))
+
+        trained.hurry()
+        self.in_background("Training", lambda: lambda: None, keep, [trained])
+
+    def _on_extra(self, kind: str) -> None:
+        extra = self.project.show(self.images.chosen(), self.head, kind)
+        if extra.layer is not None:
+            extra.layer.visible = self.extras[kind].value
+        elif not self.extras[kind].value:
+            self.project.results.remove(extra)
+
+    def _touch_up(self) -> None:
+        result = self.result()
+        self.in_background("Segmenting", lambda: lambda: None, lambda _: self.project.touch_up(result), [result.node])
+
+    def _refine(self) -> None:
+        result, head = self.result(), self.head
+        if self.files.recovery.unsaved and not self.confirm("The earlier strokes will leave the model. Go on?"):
+            return
+        carry_on = partial(editing.carry_on_from, self.project, result.node.image, head)
+        self.in_background(
+            "Making strokes", lambda: partial(seed_strokes, result.node.value.job), carry_on, [result.node]
+        )
 
     def _new_strokes(self) -> None:
-        layer = self.workbench.add_strokes(self.image_from(self.image))
-        self._owners[layer] = self._original(self.image.value)
-        self.strokes.value = layer
-        self._rewatch()
-
-    def _keep(self) -> None:
-        self._owners.update((labels, self._original(listed(image)[0])) for image, labels in self.session.pairs)
-        self._set_kept(list(self.session.pairs))
-
-    def _set_kept(self, pairs: list[Pair]) -> None:
-        self._kept = pairs
-        names = ", ".join(labels.name for _, labels in pairs)
-        self._kept_names.value = (
-            f"Learning from: {names}" if pairs else "Keep this image, then choose and paint the next."
-        )
-        self._rewatch()
+        self.project.add_strokes(self.images.chosen())
 
     def _pick(self, class_id: int) -> None:
-        if (labels := self.strokes.value) is not None:
-            self.viewer.layers.selection.active = labels
-            labels.selected_label, labels.mode = class_id, "paint"
+        """On a result that is being touched up, that layer keeps the brush."""
+        image, active = self.images.chosen(), self.viewer.layers.selection.active
+        touching = (
+            active is not None and self.kind_of(active) in ("labels", "") and getattr(active, "mode", "") == "paint"
+        )
+        if not touching and self.head.classes is not self.project.trained.classes:
+            active = self.project.touch_up(self.result())
+        elif not touching:
+            active = image.strokes.layer if image.strokes else self.project.add_strokes(image)
+        take_brush(self.viewer, active)
+        active.selected_label = class_id
 
     def _add_class(self) -> None:
-        if self.strokes.value is None:
-            self._new_strokes()
-        class_id = max((c.id for c in self._classes()), default=0) + 1
-        self.session.names.setdefault(class_id, "")
+        shown = self._classes(self.head)
+        class_id = max((c.id for c in shown), default=0) + 1
+        for texture in shown:
+            self.head.classes.edit(texture.id, colour=texture.colour)
+        self.head.classes.edit(class_id)
         self._pick(class_id)
-
-    def _rename(self, class_id: int, name: str) -> None:
-        self.session.names[class_id] = name
-        self.session.restyle()
-
-    def _recolour(self, class_id: int, colour: str) -> None:
-        classes = [replace(c, colour=colour) if c.id == class_id else c for c in self._classes()]
-        for _, labels in self.session.pairs:
-            colours.apply(labels, classes)
-        self.session.restyle({class_id: colour})
-        self._apply()

@@ -6,6 +6,7 @@ from typing import Any
 from magicgui.widgets import ComboBox, Container
 
 from ...settings import PRESETS, Settings
+from .panel import set_quietly
 
 _YES_NO = [("automatic", None), ("yes", True), ("no", False)]
 
@@ -49,6 +50,10 @@ class SettingsForm(Container):
 
     def load(self, settings: Settings) -> None:
         self._base = settings
+        set_quietly(
+            self._preset,
+            next((name for name, preset in PRESETS.items() if preset.moments == settings.moments), "default"),
+        )
         for name, control in self._controls.items():
             value = getattr(settings, name)
             with control.changed.blocked():

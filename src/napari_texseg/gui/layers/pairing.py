@@ -5,11 +5,11 @@ from itertools import product
 
 import numpy as np
 
-from ..data.sparse_labels import SparseLabels
+from ...data.sparse_labels import SparseLabels
 
 
 def resampled(source: SparseLabels, to_source: np.ndarray, shape: Sequence[int]) -> SparseLabels:
-    """Axes that only the labels have, such as the slider of a feature layer, are flattened."""
+    """`to_source` maps the last axes of the shape, as many as the source has."""
     from scipy.ndimage import affine_transform
 
     ndim = len(to_source) - 1
@@ -17,7 +17,7 @@ def resampled(source: SparseLabels, to_source: np.ndarray, shape: Sequence[int])
         return source
     target, to_target = SparseLabels(shape), np.linalg.inv(to_source)
     for index in source.painted():
-        spans = index[-ndim:]
+        spans = index
         corners = np.array([[*corner, 1] for corner in product(*((s.start - 0.5, s.stop - 0.5) for s in spans))])
         corners = (corners @ to_target.T)[:, :-1]
         low = np.maximum(np.floor(corners.min(axis=0)), 0).astype(int)
@@ -31,3 +31,11 @@ def resampled(source: SparseLabels, to_source: np.ndarray, shape: Sequence[int])
             box = (*(slice(0, 1),) * (len(shape) - ndim), *map(slice, low.tolist(), high.tolist()))
             target[box] = np.where(paint > 0, paint, target[box])
     return target
+
+
+def on_shape(strokes: SparseLabels, shape: tuple[int, ...]) -> SparseLabels:
+    """Less any leading axes of length 1."""
+    extra = max(strokes.ndim - len(shape), 0)
+    flat = SparseLabels(strokes.shape[extra:])
+    flat.patches = {key[extra:]: patch.reshape(flat.patch) for key, patch in strokes.patches.items()}
+    return resampled(flat, np.eye(flat.ndim + 1), shape)

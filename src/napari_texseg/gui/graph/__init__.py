@@ -1,0 +1,1 @@
+"""The dataflow of one viewer. It has no Qt in it."""

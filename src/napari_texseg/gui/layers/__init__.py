@@ -1,0 +1,1 @@
+"""Napari's layers: where they lie, and how ours are drawn and painted."""
