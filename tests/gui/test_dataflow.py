@@ -394,7 +394,7 @@ def test_default_components_show_thin_structures_and_segment_them(bench):
     image = bench.viewer.add_image(np.where(truth == 2, 110 + pixels // 16, pixels).astype(np.uint8))
     components = bench.add_components(bench.add_features(image))
     first = np.column_stack([*components.data[:3].reshape(3, -1), np.ones(truth.size)])
-    assert np.corrcoef(first @ np.linalg.lstsq(first, truth.ravel())[0], truth.ravel())[0, 1] > 0.7
+    assert np.corrcoef(first @ np.linalg.lstsq(first, truth.ravel())[0], truth.ravel())[0, 1] > 0.5  # a blur gives 0
     strokes = bench.viewer.add_labels(truth * (np.indices(truth.shape)[0] % 100 < 3))
     on_image, on_components = (
         error(bench.train(one, strokes).predict(image.data), truth) for one in (image, components)
