@@ -13,6 +13,9 @@ contributions:
     - id: napari-texseg.reduce
       python_name: napari_texseg.gui.widgets:ReduceWidget
       title: Reduce features
+    - id: napari-texseg.measure
+      python_name: napari_texseg.gui.widgets:MeasureWidget
+      title: Measure a segmentation
     - id: napari-texseg.read
       python_name: napari_texseg.gui.reader:get_reader
       title: Open an image lazily
@@ -32,7 +35,12 @@ contributions:
     - command: napari-texseg.reduce
       display_name: Reduce
       tabify: true
+    - command: napari-texseg.measure
+      display_name: Measure
+      tabify: true
   menus:
+    napari/layers/measure:
+      - command: napari-texseg.measure
     napari/layers/segment:
       - command: napari-texseg.segment
     napari/layers/filter:

@@ -142,6 +142,30 @@ def calibration(case):
     return top.mean(), right.mean(), roc_auc_score(right[::7], top[::7]), np.nanmean(model.report.accuracy)
 
 
+def audits(suites, _):
+    """The truth answers 200 points, in several draws for each case."""
+    found = {name: np.concatenate([list(intervals(case)) for case in suite]) for name, suite in suites.items()}
+    for name, rows in (found | {"all": np.concatenate(list(found.values()))}).items():
+        holds, width, plain, off, map_off = rows.mean(axis=0)
+        print(
+            f"{name}: {holds:.1%} of {len(rows)} intervals hold the truth; {width / plain:.2f} of a plain count's width;",
+            end="",
+        )
+        print(f" off by {100 * off:.1f} points, the map by {100 * map_off:.1f}")
+
+
+def intervals(case):
+    model, known = ts.train(case.image, case.strokes), case.truth[case.truth > 0]
+    for seed in range(100, 105):
+        sample = ts.audit(model, case.image, 200, seed)
+        answers = case.truth[tuple(sample.points.T)]
+        for row in sample.estimate(answers * np.isin(answers, model.class_ids)).rows:
+            true = np.mean(known == row["class"])
+            plain = 2 * 1.96 * np.sqrt(true * (1 - true) / 200)
+            errors = abs(row["fraction"] - true), abs(row["map_fraction"] - true)
+            yield row["low"] <= true <= row["high"], row["high"] - row["low"], plain, *errors
+
+
 def volume(folder):
     """Every 30th plane trains, whole or as strokes, and the others score; a mean over four choices of planes."""
     image, truth = ts.open_image(folder / "image.tif"), 1 + np.asarray(ts.open_image(folder / "labels.tif"))
@@ -168,6 +192,7 @@ PARTS = {
     "conditions": other_conditions,
     "mosaics": mosaics,
     "sureness": sureness,
+    "audit": audits,
 }
 
 

@@ -100,7 +100,7 @@ def main(strokes):
     gc.callbacks.append(time_collection)
     Project.poll = timed(Project.poll)
     print(
-        "| Image | First update: median, 95 %, worst | Final model | Stall | Collector | Memory by quarter | Opening |\n"
+        "| Image | First update: median, 95 %, worst | Final model | Stall | Collector | Memory | Opening |\n"
         + "|---" * 7
         + "|"
     )

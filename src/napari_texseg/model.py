@@ -1,8 +1,8 @@
 """A trained model: immutable, small and picklable."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import partial
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,8 @@ from .classify.refinement import Refinement
 from .classify.report import Report
 from .classify.stages import Stages
 from .data.arrays import aligned, as_image
-from .data.classes import MAX_CLASSES, TextureClass, named_classes
+from .data.classes import MAX_CLASSES, TextureClass, chosen_ids, named_classes
+from .data.cleanup import Cleanup
 from .data.image import ArrayLike
 from .data.sparse_labels import SparseLabels
 from .data.touch_ups import ERASED
@@ -54,6 +55,7 @@ class Model:
     classes: tuple[TextureClass, ...]
     report: Report | None = None
     merged: tuple[int, ...] = ()  # the class of each of the networks' outputs, where several share one
+    cleanup: Cleanup = field(default_factory=Cleanup)
 
     def __post_init__(self) -> None:
         check_range("The number of classes", len(self.classes), 2, MAX_CLASSES)
@@ -89,7 +91,7 @@ class Model:
         image : array or Image
         axes : str, optional
             A letter for each dimension of an array, such as "CYX"; see `as_image`.
-        mask : array or Image, optional
+        mask : array, Image or Regions, optional
             Work only where it is not 0. It has the labels' shape, or that of one plane.
         gain : float or "auto", optional
             The image's values are this many times the training image's, such as 257 for 16 bits after 8.
@@ -157,6 +159,8 @@ class Model:
             f"Networks: {self.stages[0].projection.matrix.shape[1]} components; centres: "
             + ", ".join(f"{len(stage.network.centres)} for {stage.kind}" for stage in self.stages),
             f"Refinement: {_in_words(self.refinement)}",
+            *[f"Clean-up: {_in_words(self.cleanup)}"] * bool(self.cleanup),
+            f"Digest: {self.digest}",
         ]
         return "\n".join(lines + (self.report.lines(self.classes, self.feature_names) if self.report else []))
 
@@ -179,6 +183,31 @@ class Model:
             softmax(scores.values, values[:-1])
         values[-1] = familiarity.values[0]
         return self.refinement(scores.depending_on(familiarity).with_values(values), len(self.classes))
+
+    def cleaned(self, min_size: int = 0, max_hole: int = 0, classes: Sequence[int | str] = ()) -> "Model":
+        """Give a model whose labels have no small objects or holes, wherever it is used.
+
+        Parameters
+        ----------
+        min_size : int
+            Objects of fewer pixels take the class that surrounds them.
+        max_hole : int
+            Holes of up to this many pixels are filled.
+        classes : sequence of int or str
+            The ids or names of the classes whose objects and holes these are; by default all.
+
+        Returns
+        -------
+        Model
+        """
+        return replace(self, cleanup=Cleanup(min_size, max_hole, chosen_ids(classes, self.classes)))
+
+    @cached_property
+    def digest(self) -> str:
+        """Results carry it, to say which model made them."""
+        from .io.formats.archive import fingerprint
+
+        return fingerprint(self)[:16]
 
     def merging(self, absorbed: int, into: int) -> "Model":
         """With the probability of one class added to that of another."""
@@ -203,7 +232,14 @@ class Model:
         ids = np.array(self.class_ids, np.min_scalar_type(max(classes)))
         outputs = {
             "labels": Output(
-                "labels", ids.dtype, partial(_labels, ids), (), 0, tuple(classes[i] for i in sorted(classes)), touch_ups
+                "labels",
+                ids.dtype,
+                partial(_labels, ids),
+                (),
+                0,
+                tuple(classes[i] for i in sorted(classes)),
+                touch_ups,
+                self.cleanup,
             ),
             "probabilities": Output(
                 "probabilities", np.dtype("f4"), _probabilities, tuple(c.name for c in self.classes)
@@ -238,5 +274,5 @@ def _in_words(settings: Any) -> str:
     return ", ".join(
         f"{key} {value}"
         for key, value in asdict(settings).items()
-        if key != "kind" and (value != 0 or key in ("levels", "oriented", "smoothing"))
+        if key != "kind" and (value not in (0, ()) or key in ("levels", "oriented", "smoothing"))
     )

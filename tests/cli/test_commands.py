@@ -13,6 +13,7 @@ from scenes import matched_error
 import napari_texseg as ts
 from napari_texseg.cli import main
 from napari_texseg.data.classes import named_classes
+from napari_texseg.engine.job import Job
 from napari_texseg.training.strokes import ImageStrokes, Strokes
 
 
@@ -132,3 +133,58 @@ def test_train_refuses_strokes_files_that_disagree_on_a_class(tmp_path, scene):
 
     assert "both 'grain' and 'pore'" in train("a", "b")
     assert "grain (1)" in train("unnamed", "a")
+
+
+def table(path):
+    return list(csv.DictReader(Path(path).read_text("utf-8-sig").splitlines()))
+
+
+def test_a_folder_report_in_one_pass(model, scene, monkeypatch):
+    Path("in").mkdir()
+    strange = np.where(np.arange(300) < 150, scene[0], 255 * (np.indices((200, 300)).sum(axis=0) // 4 % 2)).astype("u1")
+    for name, pixels in {"a": scene[0], "<i>odd": strange, "b": scene[0][:, :250]}.items():
+        tifffile.imwrite(f"in/{name}.tif", pixels)
+    Path("in/bad.tif").touch()
+    tiles, tile = [], Job.tile
+    monkeypatch.setattr(Job, "tile", lambda *given: tiles.append(given[1]) or tile(*given))
+    texseg("segment m.texseg in -o out --report --ignore fine", status=1)
+    assert len(tiles) == 3
+    rows, page = (
+        [row for row in table("out/areas.csv") if row["class"] == "3"],
+        Path("out/report.html").read_text("utf-8"),
+    )
+    fractions = [
+        np.mean(labels[labels > 1] == 3) for labels in map(model.predict, (strange, scene[0], scene[0][:, :250]))
+    ]
+    assert [float(row["fraction"]) for row in rows] == pytest.approx(fractions)
+    assert [float(rows[0][f"fraction_{key}"]) for key in ("mean", "sd")] == pytest.approx(
+        [np.mean(fractions), np.std(fractions, ddof=1)]
+    )
+    assert float(rows[1]["uncertainty"]) == pytest.approx(model.predict_uncertainty(scene[0]).mean(), abs=0.01)
+    assert page.index("bad.tif") < page.index("&lt;i&gt;odd.tif") < page.index("<b>a.tif")
+    assert "<b>flat" not in page and "http" not in page
+    assert all(word in page for word in ("Xiao", "Unser", ts.open_labels("out/a-labels.ome.tif").made_by["model"]))
+    texseg("measure out -o t.csv")
+    assert len(table("t.csv")) == 6
+
+
+def test_regions_objects_outlines_and_audit(model, scene):
+    square = {"type": "Polygon", "coordinates": [[[50, 0], [250, 0], [250, 100], [50, 100]]]}
+    Path("r.geojson").write_text(json.dumps({"type": "Feature", "geometry": square, "properties": {"name": "top"}}))
+    texseg("measure truth.tif --regions r.geojson --ignore 1 --intensity image.tif -o a.csv --plot a.svg")
+    assert [(row["region"], row["pixels"]) for row in table("a.csv")] == [("top", "10000"), ("top", "5000")]
+    assert float(table("a.csv")[0]["mean_intensity"]) == pytest.approx(scene[0][:100, 100:200].mean())
+    assert "2 of class 2" in texseg("measure strokes.tif --objects --class 2 --min-size 5 -o o.csv --plot o.png")
+    texseg("segment m.texseg image.tif --regions r.geojson --min-size 50 -o outlines.geojson")
+    assert sum(region.shape.area for region in ts.open_regions("outlines.geojson").items) == 20_000
+    assert "fine (1)" in texseg("train -i image.tif -l outlines.geojson -o new.texseg")
+    texseg("audit m.texseg image.tif -o a.audit")
+    texseg("measure a.audit -r truth.tif -o audit.csv")
+    assert all(float(row["low"]) < 1 / 3 < float(row["high"]) for row in table("audit.csv"))
+
+
+def test_a_series_has_real_time_and_a_plot(scene):
+    tifffile.imwrite("s.ome.tif", np.stack([scene[0]] * 2), metadata={"axes": "TYX", "TimeIncrement": 90})
+    texseg("segment m.texseg s.ome.tif -o out --report")
+    assert [row["time_s"] for row in table("out/areas.csv")[::3]] == ["0.0", "90.0"]
+    assert "Area over time" in Path("out/report.html").read_text("utf-8")

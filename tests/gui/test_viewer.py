@@ -1,5 +1,6 @@
 """The widgets in a real window, with real mouse events."""
 
+import json
 import os
 import sys
 import threading
@@ -145,6 +146,7 @@ def test_a_folder_takes_the_gain_can_be_repeated_and_names_what_it_skips(
         widget.outputs.buttons[2].native.click()
         driving.settle(widget)
         assert widget.status.value.startswith("Wrote 1 result")
+        assert (tmp_path / "out/report.html").exists()
     assert "notes.txt" in widget.status.value
     assert error(ts.open_labels(tmp_path / "out/a-labels.ome.tif"), model.predict(scene[0])) < 1e-3
 
@@ -270,3 +272,61 @@ def test_cancelling_or_closing_ends_the_work(viewer, driving, model, scene, tmp_
         end()
         driving.until(lambda: not widget.project.busy, 20)
         assert not list(tmp_path.iterdir())
+
+
+def test_regions_objects_and_clean_up_in_the_measure_widget(viewer, driving, scene, model, tmp_path):
+    image = viewer.add_image(scene[0], scale=(0.5, 0.5), translate=(7, 3), units=("um", "um"))
+    result, widget = Workbench(viewer).segment(image, model), opened(viewer, "Measure")
+    rings = [[[0, 0], [200, 0], [200, 100], [0, 100], [0, 0]], [[10, 10], [30, 10], [30, 30], [10, 30], [10, 10]]]
+    (tmp_path / "r.geojson").write_text(json.dumps({"type": "Polygon", "coordinates": rings}))
+    widget.load_regions(tmp_path / "r.geojson")
+    centre, radii = (37, 58), (10, 15)
+    widget.excluded.value = viewer.add_shapes(
+        np.array([centre, radii]), shape_type="ellipse", units=("um", "um"), ndim=2
+    )
+    widget.intensity.value = True
+    widget.areas.native.click()
+    driving.settle(widget)
+    y, x = np.ogrid[-20:21, -30:31]
+    assert sum(row["pixels"] for row in widget.table.rows) == 20_000 - 400 - np.sum(9 * y**2 + 4 * x**2 < 3600)
+    widget.regions.value = widget.excluded.value = ""
+    result.paint((100, 20), 3)
+    driving.settle(widget)
+    assert not widget.table.rows
+    widget.min_size.value = 400
+    widget.objects.native.click()
+    driving.settle(widget)
+    assert [row["objects"] for row in widget.table.rows] == [1, 1, 2]
+    assert sum(row["pixels"] for row in widget.found.rows if row["class"] == 3) == np.sum(result.data == 3)
+
+
+def test_an_audit_by_the_keyboard(viewer, driving, scene, model, tmp_path):
+    from qtpy.QtTest import QTest
+
+    bench = Workbench(viewer)
+    image = viewer.add_image(scene[0], name="a", scale=(2, 2))
+    result, widget = bench.segment(image, model), opened(viewer, "Measure")
+    widget.audit.count.value = 24
+    widget.audit.start.native.click()
+    driving.settle(widget)
+
+    def press_keys(count):
+        for _ in range(count):
+            assert not result.visible
+            y, x = np.round(np.array(viewer.scene.camera.center[-2:]) / 2).astype(int)
+            QTest.keyClicks(viewer.window._qt_viewer.canvas.native, str(scene[1][y, x]))
+            driving.pause(0.02)
+
+    press_keys(10)
+    widget.audit.pausing.native.click()
+    driving.settle(widget)
+    assert [np.sum(ts.Audit.load(path).answers > 0) for path in recovery.audits()] == [10]
+    widget.audit.save(tmp_path / "a.audit")
+    assert not recovery.audits()
+    assert result.visible
+    widget.audit.load(tmp_path / "a.audit")
+    press_keys(14)
+    driving.settle(widget)
+    sample = bench.audit(image, 24)
+    assert widget.audit.table.rows == sample.estimate(scene[1][tuple(sample.points.T)]).rows
+    assert (result.visible, len(viewer.layers), bench.project.trained.strokes) == (True, 2, [])

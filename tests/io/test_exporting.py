@@ -30,8 +30,8 @@ def slide(tmp_path, scene, monkeypatch):
 @pytest.fixture
 def computed(monkeypatch):
     """The boxes that jobs are asked for."""
-    boxes, call = [], job.Job.__call__
-    monkeypatch.setattr(job.Job, "__call__", lambda self, box: boxes.append(repr(box)) or call(self, box))
+    boxes, call = [], job.Job.tile
+    monkeypatch.setattr(job.Job, "tile", lambda self, box, *more: boxes.append(repr(box)) or call(self, box, *more))
     return boxes
 
 

@@ -1,19 +1,22 @@
 """The `texseg` command."""
 
 import sys
+import warnings
 from io import TextIOWrapper
 from typing import Any
 
 import click
 
 from ..errors import InputError
-from . import applying, demo, inspecting, learning
+from . import applying, demo, inspecting, learning, measuring
 
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
-            return super().invoke(context)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: click.echo(f"Note: {message}", err=True)
+                return super().invoke(context)
         except (InputError, OSError) as error:
             raise click.ClickException(str(error)) from error
 
@@ -32,7 +35,8 @@ for command in (
     learning.cluster,
     applying.segment,
     applying.features,
-    inspecting.measure,
+    measuring.measure,
+    measuring.audit,
     inspecting.info,
 ):
     main.add_command(command)

@@ -1,14 +1,18 @@
 """Commands that write images."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import click
 
+from ..analysis.batch import EXTRAS, Batch
 from ..components import METHODS, Components, reduce_features
+from ..data.classes import chosen_ids
+from ..data.regions import Regions
 from ..engine.guard import Gain
-from ..io.batch import EXTRAS, Batch
+from ..errors import InputError
 from ..io.readers.labels import open_labels
 from ..io.readers.reading import Reading
 from ..io.writers import exporting
@@ -23,10 +27,14 @@ from .options import PATH
 @click.command()
 @click.argument("model", type=PATH)
 @click.argument("inputs", type=PATH, nargs=-1, required=True)
-@options.output("A file ending in .ome.tif, .ome.zarr or .png; or a folder, for many inputs.")
+@options.output("A file ending in .ome.tif, .ome.zarr, .png or .geojson; or a folder, for many inputs.")
 @click.option("--also", type=click.Choice(EXTRAS), multiple=True, help="Write this too, beside the labels.")
 @click.option(
-    "--format", "kind", type=click.Choice(["ome.tif", "ome.zarr", "png"]), default="ome.tif", help="In a folder."
+    "--format",
+    "kind",
+    type=click.Choice(["ome.tif", "ome.zarr", "tif", "png", "geojson"]),
+    default="ome.tif",
+    help="In a folder.",
 )
 @click.option("--mask", type=PATH, help="Work only where this image is not 0.")
 @click.option(
@@ -36,6 +44,10 @@ from .options import PATH
     help="The inputs' values are this many times the training image's; auto finds it for each frame.",
 )
 @click.option("--all-scenes", is_flag=True, help="Also segment a slide's label and overview.")
+@click.option("--report", is_flag=True, help="Also write areas.csv and report.html, beside the labels.")
+@options.regions
+@options.ignore
+@options.cleanup
 @options.reading
 @options.scheduler
 @options.overwrite
@@ -48,21 +60,31 @@ def segment(
     mask: Path | None,
     gain: Gain,
     all_scenes: bool,
+    report: bool,
+    regions: Regions | None,
+    ignore: Sequence[str],
+    cleaning: tuple[int, int, Sequence[str]],
     reading: Reading,
     scheduler: str | None,
     overwrite: bool,
 ) -> None:
     """Apply a model to image files, or to folders of them."""
+    if mask and regions:
+        raise InputError("Give --mask or --regions, not both.")
+    loaded = Model.load(model)
+    left_out = chosen_ids(ignore, loaded.classes)
+    loaded = replace(loaded, classes=tuple(replace(c, ignored=c.ignored or c.id in left_out) for c in loaded.classes))
     batch = Batch(
-        Model.load(model),
+        loaded.cleaned(*cleaning) if any(cleaning[:2]) else loaded,
         also=also,
         suffix=f".{kind}",
         reading=reading,
         all_scenes=all_scenes,
-        mask=open_labels(mask, unpainted="black") if mask else None,
+        mask=open_labels(mask, unpainted="black") if mask else regions,
+        report=report,
         gain=gain,
         overwrite=overwrite,
-        protected=[model],
+        protected=[model, *([regions.path] if regions and regions.path else [])],
     )
     with options.cluster_at(scheduler), options.progress_bar() as progress:
         written, failures = batch.run(inputs, output, progress, partial(click.echo, err=True))

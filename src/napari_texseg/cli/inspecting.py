@@ -1,7 +1,6 @@
-"""Commands that report on files."""
+"""The command that describes a file."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,60 +8,14 @@ from typing import Any
 import click
 import numpy as np
 
-from ..analysis import areas
 from ..data.image import Image
-from ..errors import InputError
 from ..io.metadata import class_fields
 from ..io.readers.images import is_image
-from ..io.readers.labels import open_labels
 from ..io.readers.reading import Reading
-from ..io.writers.targets import check_targets
 from ..model import Model
 from ..training.strokes import Strokes
 from . import options
 from .options import PATH
-
-
-@click.command()
-@click.argument("segmentations", type=PATH, nargs=-1, required=True)
-@options.output("The table, as CSV.")
-@click.option(
-    "-r", "--reference", "references", type=PATH, multiple=True, help="True labels; one for each segmentation."
-)
-@options.unpainted
-@options.reading
-@options.overwrite
-def measure(
-    segmentations: Sequence[Path],
-    output: Path,
-    references: Sequence[Path],
-    unpainted: str,
-    reading: Reading,
-    overwrite: bool,
-) -> None:
-    """Tabulate pixels, area or volume, and fraction for each class and time point."""
-    if len(references) not in (0, len(segmentations)):
-        raise InputError(
-            f"There are {len(references)} reference(s) for {len(segmentations)} segmentation(s). Give one each."
-        )
-    check_targets([output], [*segmentations, *references], overwrite)
-    rows, failed = [], False
-    for index, path in enumerate(segmentations):
-        try:
-            labels = options.say_scene(reading.segmentation(path, unpainted), reading)
-            found = areas.measure(labels, open_labels(references[index], unpainted=unpainted) if references else None)
-        except InputError as error:
-            click.echo(f"Error: {error}" if path.name in str(error) else f"Error: {path}: {error}", err=True)
-            failed = True
-            continue
-        rows += [row | {"image": str(path)} for row in found.rows]
-        if found.iou:
-            click.echo(f"{path}: error {found.error:.2%}, mean IoU {np.nanmean(list(found.iou.values())):.2%}")
-    if rows or not failed:
-        areas.write_csv(output, rows)
-        click.echo(f"Wrote {output}")
-    if failed:
-        raise SystemExit(1)
 
 
 @click.command()
@@ -83,26 +36,31 @@ def info(file: Path, as_json: bool, reading: Reading) -> None:
 
 
 def _of_image(image: Image) -> dict[str, Any]:
-    return {
-        "axes": image.axes,
-        "shape": image.shape,
-        "dtype": image.dtype.name,
-        "pixel_size_um": dict(image.pixel_size),
-        "channels": image.channels,
-        "channel_names": list(image.channel_names),
-        "levels": [tuple(array.shape) for array in image.arrays],
-        "frame_interval_s": image.frame_interval,
-        "origin_um": dict(image.origin),
-        "scenes": image.scenes,
-        "scene_names": list(image.scene_names),
-        "files": len(image.files),
-    } | ({"classes": list(map(class_fields, image.classes))} if image.classes else {})
+    return (
+        {
+            "axes": image.axes,
+            "shape": image.shape,
+            "dtype": image.dtype.name,
+            "pixel_size_um": dict(image.pixel_size),
+            "channels": image.channels,
+            "channel_names": list(image.channel_names),
+            "levels": [tuple(array.shape) for array in image.arrays],
+            "frame_interval_s": image.frame_interval,
+            "origin_um": dict(image.origin),
+            "scenes": image.scenes,
+            "scene_names": list(image.scene_names),
+            "files": len(image.files),
+        }
+        | ({"classes": list(map(class_fields, image.classes))} if image.classes else {})
+        | ({"made_by": dict(image.made_by)} if image.made_by else {})
+    )
 
 
 def _of_model(model: Model) -> dict[str, Any]:
     extractor = model.extractor
     return {
         "classes": list(map(class_fields, model.classes)),
+        "digest": model.digest,
         "channels": extractor.channels,
         "channel_names": list(extractor.intensity.names),
         "intensity": asdict(extractor.intensity.levels),
@@ -110,6 +68,7 @@ def _of_model(model: Model) -> dict[str, Any]:
         "volumetric": extractor.aspect is not None,
         "features": asdict(extractor.features),
         "refinement": asdict(model.refinement),
+        "cleanup": asdict(model.cleanup),
         "stroke_agreement": model.report and [None if np.isnan(a) else a for a in model.report.accuracy],
     }
 

@@ -23,7 +23,14 @@ from .options import PATH
 
 @click.command()
 @click.option("-i", "--image", "images", type=PATH, multiple=True, help="A training image. Repeat for more.")
-@click.option("-l", "--labels", type=PATH, multiple=True, required=True, help="Its label image, or a .strokes file.")
+@click.option(
+    "-l",
+    "--labels",
+    type=PATH,
+    multiple=True,
+    required=True,
+    help="Its label image, classified polygons, or a .strokes file.",
+)
 @options.output("The model file, such as tissue.texseg.")
 @click.option("--name", "names", metavar="ID=NAME", multiple=True, help="Name a class, such as 1=matrix.")
 @options.unpainted
@@ -58,10 +65,10 @@ def train(
     opened, painted, _ = map(
         list, zip(*([one for one in work if not one[2] or one[2].labels.patches] or work), strict=True)
     )
-    _save(
-        training.train(opened, painted, settings, class_names=_class_names(names), features=next(iter(sources), None)),
-        output,
+    model = training.train(
+        opened, painted, settings, class_names=_class_names(names), features=next(iter(sources), None)
     )
+    _save(replace(model, cleanup=next((strokes.cleanup for strokes in saved.values()), model.cleanup)), output)
 
 
 @click.command()

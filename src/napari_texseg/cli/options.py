@@ -11,6 +11,7 @@ import click
 from ..data.image import Image
 from ..engine.guard import Gain
 from ..errors import InputError
+from ..io.readers.geojson import open_regions
 from ..io.readers.labels import UNPAINTED
 from ..io.readers.reading import Reading
 from ..settings import PRESETS, Settings
@@ -19,6 +20,9 @@ PATH = click.Path(path_type=Path)
 Command = Callable[..., None]
 
 overwrite = click.option("--overwrite", is_flag=True, help="Replace an output that exists.")
+ignore = click.option(
+    "--ignore", metavar="CLASS", multiple=True, help="Leave this class, by id or name, out of the percentages."
+)
 unpainted = click.option(
     "--unpainted",
     type=click.Choice(UNPAINTED),
@@ -48,6 +52,31 @@ def reading(command: Command) -> Command:
         command(
             reading=Reading(int(scene) if scene and scene.isdecimal() else scene, level, axes, sizes, names), **rest
         )
+
+    return wrapped
+
+
+def regions(command: Command) -> Command:
+    @click.option("--regions", "file", type=PATH, help="Work only within these polygons, from a GeoJSON file.")
+    @click.option("--exclude", metavar="NAME", multiple=True, help="Cut out the polygons of this name or class.")
+    @wraps(command)
+    def wrapped(file: Path | None, exclude: Sequence[str], **rest: Any) -> None:
+        if exclude and not file:
+            raise InputError("--exclude names polygons in the file that --regions gives.")
+        command(regions=open_regions(file, exclude=exclude) if file else None, **rest)
+
+    return wrapped
+
+
+def cleanup(command: Command) -> Command:
+    """Gives the command `cleaning`: the arguments of `clean`."""
+
+    @click.option("--min-size", default=0, help="Remove objects of fewer pixels.")
+    @click.option("--max-hole", default=0, help="Fill holes of up to this many pixels.")
+    @click.option("--class", "classes", metavar="CLASS", multiple=True, help="Whose objects and holes; by default all.")
+    @wraps(command)
+    def wrapped(min_size: int, max_hole: int, classes: Sequence[str], **rest: Any) -> None:
+        command(cleaning=(min_size, max_hole, classes), **rest)
 
     return wrapped
 

@@ -27,6 +27,10 @@ def common(first: Box, second: Box) -> Box:
     return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True))
 
 
+def grown(box: Box, margins: Sequence[int], shape: Sequence[int]) -> Box:
+    return tuple(slice(max(s.start - m, 0), min(s.stop + m, n)) for s, m, n in zip(box, margins, shape, strict=True))
+
+
 def tiles(shape: Sequence[int], tile: Sequence[int]) -> list[Box]:
     return tiles_touching(whole(shape), shape, tile)
 

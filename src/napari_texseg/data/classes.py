@@ -84,6 +84,21 @@ def checked_names(names: Mapping[int, str] | None) -> dict[int, str]:
     return {int(key): str(name) for key, name in (names or {}).items()}
 
 
+def chosen_ids(chosen: Iterable[int | str] | int | str, classes: Sequence[TextureClass]) -> tuple[int, ...]:
+    """Classes by id or by name. Text that is no name may be an id."""
+    by_name = {c.name: c.id for c in classes}
+    ids = [
+        by_name.get(str(one), one) if isinstance(one, str) else one for one in np.atleast_1d(np.array(chosen, object))
+    ]
+    for one in ids:
+        if not str(one).isdecimal():
+            listed = ", ".join(f"{c.name} ({c.id})" for c in classes)
+            raise InputError(
+                f"There is no class {one!r}. " + (f"The classes are {listed}." if listed else "Give its id.")
+            )
+    return tuple(sorted(set(map(int, ids))))
+
+
 def checked_ids(labels: np.ndarray) -> np.ndarray:
     """Label values as unsigned integers. Whole numbers stored as floats are fine, and there NaN is no label."""
     if labels.dtype.kind == "f":

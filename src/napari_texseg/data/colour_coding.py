@@ -36,7 +36,7 @@ def for_training(labels: Sequence[ArrayLike]) -> list[ArrayLike]:
     """Colour-coded files follow those that list their classes, such as strokes from the viewer."""
     plain = [one for one in labels if not _coding(one).colours]
     classes = [c for one in plain if isinstance(one, Image) for c in one.classes]
-    return [_as_classes(one, classes) for one in labels] if plain else in_common(labels)
+    return [as_classes(one, classes) for one in labels] if plain else in_common(labels)
 
 
 def for_scoring(labels: Image, reference: ArrayLike) -> list[ArrayLike]:
@@ -51,7 +51,7 @@ def check_order(reference: ArrayLike, labels: Image, ids: Set[int]) -> None:
         raise _ambiguous(reference)
 
 
-def _as_classes(labels: ArrayLike, classes: Sequence[TextureClass]) -> ArrayLike:
+def as_classes(labels: ArrayLike, classes: Sequence[TextureClass]) -> ArrayLike:
     """With the ids that these classes give to its colours. Other colours get new ids."""
     coding, ids = _coding(labels), {c.colour.lower(): c.id for c in classes}
     if not ids.keys() & set(coding.colours.values()):

@@ -60,6 +60,8 @@ class Image:
     frame_interval: float | None = None
     places: tuple[Place, ...] = (Place(),)  # one for each position, where they are known
     stated_factors: tuple[tuple[float, ...], ...] = ()  # for each level and axis, the finest pixels in one of its own
+    shrunk: tuple[float, float] = (1.0, 1.0)  # along Y and X, the full image's pixels in one of these
+    made_by: Mapping[str, str] = field(default_factory=dict)  # of a result: the version and the model's digest
     path: Path | None = None
     files: tuple[Path, ...] = ()  # all that its data set spans
     scene: int = 0

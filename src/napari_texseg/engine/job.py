@@ -10,9 +10,11 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from ..data.arrays import aligned
-from ..data.boxes import shape_of
+from ..data.boxes import grown, relative, shape_of
 from ..data.classes import TextureClass
-from ..data.image import ArrayLike, Box, Image
+from ..data.cleanup import Cleanup
+from ..data.image import GRID, ArrayLike, Box, Image
+from ..data.regions import Regions
 from ..data.resampling import ResampledImage, Surroundings
 from ..data.touch_ups import touched
 from ..errors import InputError, check_range
@@ -31,6 +33,7 @@ class Output(NamedTuple):
     blank: float = 0  # where there is no data, or outside the mask
     classes: tuple[TextureClass, ...] = ()  # of labels
     touch_ups: Image | None = None
+    cleanup: Cleanup | None = None
 
 
 class Head(Protocol):
@@ -62,6 +65,7 @@ class Job:
             raise InputError(
                 "This model keeps too little of its grey levels for auto. Train it again, or give a number."
             )
+        mask = mask.on(image).as_mask() if isinstance(mask, Regions) else mask
         mask = None if mask is None else aligned(mask, image, "mask", any_plane=True)
         return cls(head, head.geometry.view(image), tuple(outputs), mask, gain)
 
@@ -90,33 +94,77 @@ class Job:
     def shape(self, output: Output, grid: Sequence[int]) -> tuple[int, ...]:
         return (len(output.bands), *grid) if output.bands else tuple(grid)
 
+    @property
+    def margins(self) -> tuple[int, ...]:
+        """How far beyond a box the outputs must be rendered, for cleaning up."""
+        ndim = 3 if self.head.geometry.aspect else 2
+        margin = max((output.cleanup.margin(ndim) for output in self.outputs if output.cleanup), default=0)
+        return (*[0] * (len(GRID) - ndim), *[margin] * ndim)
+
     def around(self, box: Box) -> Surroundings:
-        return self.view.around(box, self.halo, self.head.geometry.alignment)
+        return self.view.around(grown(box, self.margins, self.image.grid()), self.halo, self.head.geometry.alignment)
 
     def __call__(self, box: Box, pixels: np.ndarray | None = None) -> list[np.ndarray]:
         """Each output for a box. `pixels` are those of `around(box)`, if the caller has them."""
-        size, around, outside = shape_of(box), self.around(box), self._outside(box)
+        return self.tile(box, pixels).outputs()
+
+    def tile(self, box: Box, pixels: np.ndarray | None = None) -> "Tile":
+        around, outside = self.around(box), self._outside(box)
         if outside is not None and outside.all():
-            return [np.full(self.shape(output, size), output.blank, output.dtype) for output in self.outputs]
-        pixels = self.guard(box, around, around.read() if pixels is None else pixels)
+            return Tile(self, box, around, None, outside)
+        wide = grown(box, self.margins, self.image.grid())
+        pixels = self.guard(wide, around, around.read() if pixels is None else pixels)
         maps, missing = self.extractor.extract(around, pixels)
-        centres = around.centres(box)
-        # Without 3-D moments, all the box's frames lie along Z.
-        depths = centres[2] if self.head.geometry.aspect else np.arange(prod(size[:3])) + 0.5
-        wanted = [slice(int(along[0]), int(along[-1]) + 1) for along in (depths, *centres[3:])]
+        wanted = [slice(int(along[0]), int(along[-1]) + 1) for along in self.positions(around, wide)]
         cells = self.head.cells(maps, Focus(wanted, self.halo))
-        del maps, pixels
-        results = [o.render(cells, [depths, *centres[3:]]).reshape(self.shape(o, size)) for o in self.outputs]
-        for hidden in (outside, None if missing is None else missing[around.under(centres)]):
-            if hidden is not None:
-                results = [
-                    np.where(hidden, o.dtype.type(o.blank), r) for o, r in zip(self.outputs, results, strict=True)
-                ]
-        paints = (o.touch_ups.read(box)[0] if o.touch_ups else None for o in self.outputs)
-        return [r if paint is None else touched(r, paint) for r, paint in zip(results, paints, strict=True)]
+        if missing is not None:
+            outside = missing[around.under(around.centres(box))] | (False if outside is None else outside)
+        return Tile(self, box, around, cells, outside)
+
+    def positions(self, around: Surroundings, box: Box) -> list[np.ndarray]:
+        """Of a box's pixels among the working ones. Without 3-D moments, all its frames lie along Z."""
+        centres = around.centres(box)
+        return [centres[2] if self.head.geometry.aspect else np.arange(prod(shape_of(box)[:3])) + 0.5, *centres[3:]]
 
     def _outside(self, box: Box) -> np.ndarray | None:
         if self.mask is None:
             return None
         own = tuple(span if length > 1 else slice(0, 1) for span, length in zip(box, self.mask.grid(), strict=True))
         return self.mask.read(own)[0] == 0
+
+
+class Tile(NamedTuple):
+    """The cells of one box, from which any output is rendered. They are None if all of it is `hidden`."""
+
+    job: Job
+    box: Box
+    around: Surroundings
+    cells: Planes | None
+    hidden: np.ndarray | None  # outside the mask, or with no data
+
+    def outputs(self) -> list[np.ndarray]:
+        return [self._rendered(output) for output in self.job.outputs]
+
+    def sample(self, output: Output, step: int) -> np.ndarray:
+        """An output's values at every step-th pixel that is not hidden."""
+        if self.cells is None:
+            return np.zeros(0, output.dtype)
+        depths, rows, columns = self.job.positions(self.around, self.box)
+        values = output.render(self.cells, [depths, rows[::step], columns[::step]]).ravel()
+        hidden = np.broadcast_to(False if self.hidden is None else self.hidden, shape_of(self.box))
+        return values[~hidden[..., ::step, ::step].ravel()]
+
+    def _rendered(self, output: Output) -> np.ndarray:
+        job, box = self.job, self.box
+        if self.cells is None:
+            values = np.full(job.shape(output, shape_of(box)), output.blank, output.dtype)
+        else:
+            wide = grown(box, job.margins, job.image.grid()) if output.cleanup else box
+            values = output.render(self.cells, job.positions(self.around, wide)).reshape(
+                job.shape(output, shape_of(wide))
+            )
+            if output.cleanup:
+                values = output.cleanup(values, 3 if job.head.geometry.aspect else 2)[relative(box, wide)]
+            if self.hidden is not None:
+                values = np.where(self.hidden, output.dtype.type(output.blank), values)
+        return touched(values, output.touch_ups.read(box)[0]) if output.touch_ups else values

@@ -45,6 +45,9 @@ def lazy(job: Job, tile: int | None = None) -> "da.Array":
     view, image, (output,) = job.view, job.image, job.outputs
     reach = [h and h + a for h, a in zip((0, 0, *job.halo), (1, 1, *job.head.geometry.alignment), strict=True)]
     depths = [r and ceil(r * ratio) + view.reach + 3 for r, ratio in zip(reach, view.ratio, strict=True)]
+    depths = [
+        depth + ceil(margin / factor) for depth, margin, factor in zip(depths, job.margins, view.factor, strict=True)
+    ]
     edges = [_edges(*axis) for axis in zip(image.grid(), tile_shape(job, tile), depths, view.factor, strict=True)]
     source_edges = [
         [*(int(e / factor) for e in own[:-1]), size]

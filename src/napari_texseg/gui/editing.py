@@ -52,7 +52,7 @@ def carry_on_from(project: Project, image: ImageNode, head: ModelNode, seeds: Sp
     result = project.find(image, "labels")
     touched = result.touch_ups.paint if result else None
     _set_strokes_aside(project)
-    project.trained.classes.reset(head.classes.all)
+    project.trained.classes.reset(head.classes.all, head.classes.cleanup)
     if touched:
         image.touch_ups().replace(touched)
         for box in touched.painted():

@@ -47,6 +47,7 @@ class Project:
         self.on_error: Callable[[Exception], None] = lambda error: show_error(str(error))
         self.graph = Graph(lambda error: self.on_error(error))
         self.images: list[ImageNode] = []
+        self.current: ImageNode | None = None  # the one that the widgets work on
         self.results: list[ResultLayer] = []
         self.touch_up_layers: list[TouchUpLayer] = []
         self.trained = TrainedModel(self.images)
@@ -149,10 +150,11 @@ class Project:
         """The node that gave this model, or a new one. Only a live result goes on following the strokes."""
         if not isinstance(model, Model):
             raise InputError(f"Expected a model, not {type(model).__name__}.")
-        if self.trained.gave(model) and model.classes == self.trained.model.classes:
+        if self.trained.gave(model):
             return self.trained if self.live else FixedModel.of(self.trained.value, self.trained.classes)
-        known = (node for node in (self.active, self.clustered) if node and node.gave(model))
-        return next((node for node in known if node.model.classes == model.classes), None) or FixedModel.of(model)
+        return next(
+            (node for node in (self.active, self.clustered) if node and node.gave(model)), None
+        ) or FixedModel.of(model)
 
     def result_of(self, layer: Layer) -> ResultLayer | None:
         return next((result for result in self.results if result.layer is layer), None)
@@ -285,6 +287,8 @@ class Project:
             del self._tasks[owner]
             try:
                 self._style_strokes()
+                for result in (result for result in self.results if result.node in after):
+                    result.update()
                 for error in (node.error for node in after if node.error):
                     raise error
                 self.graph.executor.submit(owner, Request(owner, request(), then))
@@ -362,6 +366,7 @@ class Project:
 
     def _leave(self, image: ImageNode) -> None:
         self.images.remove(image)
+        self.current = None if self.current is image else self.current
         self.results[:] = [
             result for result in self.results if result.layer is not None or result.node.image is not image
         ]

@@ -17,11 +17,20 @@ QUIET_SECONDS = 2.0
 _MOST_KEPT = 20
 
 
+def folder() -> Path:
+    return user_state_path("napari-texseg") / "recovery"
+
+
+def audits() -> list[Path]:
+    """Those with unsaved answers, oldest first."""
+    return sorted(folder().glob("*.audit"), key=lambda path: path.stat().st_mtime)
+
+
 class Recovery:
     """A lock marks the copy of a viewer that is still open."""
 
     def __init__(self, project: Project) -> None:
-        self._project, self._folder = project, user_state_path("napari-texseg") / "recovery"
+        self._project, self._folder = project, folder()
         self._seen: Any = None
         self._saved: Any = None
         self._copied: Any = None

@@ -36,7 +36,7 @@ def nodes_to_save(project: Project, images: Sequence[ImageNode]) -> list[Node]:
 def snapshot(project: Project, images: Sequence[ImageNode]) -> Callable[[], Strokes]:
     """All of `nodes_to_save` must be up to date. What it gives may run on any thread."""
     classes, settings, sheets = project.trained.classes, project.trained.settings, []
-    known = dict(classes.known)
+    known, cleanup = dict(classes.known), classes.cleanup
     for image in images:
         choices = ImageChoices(
             image.file.scene if image.file else 0,
@@ -63,7 +63,7 @@ def snapshot(project: Project, images: Sequence[ImageNode]) -> Callable[[], Stro
             for strokes, name, path, touched, choices, derived, plane in sheets
         )
         ids = {i for strokes, *_ in sheets for i in strokes.ids} | known.keys()
-        return Strokes(saved, tuple(known.get(c.id, c) for c in named_classes(sorted(ids))), settings)
+        return Strokes(saved, tuple(known.get(c.id, c) for c in named_classes(sorted(ids))), settings, cleanup)
 
     return frozen
 
@@ -75,6 +75,7 @@ def restore(project: Project, path: Path) -> tuple[list[tuple[ImageNode, Labels]
     for sheet in strokes.sheets:
         found.append(_find(project, sheet, path, found, alone=len(strokes.sheets) == 1))
     project.trained.settings = strokes.settings
+    project.trained.classes.clean(strokes.cleanup)
     for texture in strokes.classes:
         project.trained.classes.edit(texture.id, name=texture.name, colour=texture.colour, ignored=texture.ignored)
     pairs = []

@@ -8,11 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from napari.layers import Image as ImageLayer
-from napari.layers import Labels, Layer
+from napari.layers import Labels, Layer, Shapes
 
 from ..analysis.areas import Measurement
+from ..analysis.audit import Audit
+from ..analysis.objects import Objects
 from ..components import Components
-from ..data.classes import checked_names
+from ..data.classes import checked_names, chosen_ids
+from ..data.cleanup import Cleanup
+from ..data.regions import Regions
 from ..data.sparse_labels import SparseLabels
 from ..errors import InputError, check_choice
 from ..features import Features
@@ -29,6 +33,7 @@ from .graph.models import FixedModel, ModelNode
 from .graph.results import Result, ResultNode, Truth
 from .layers import colours
 from .layers.result_layer import ResultLayer
+from .layers.shapes import regions_of
 from .project import Project
 
 if TYPE_CHECKING:
@@ -170,7 +175,7 @@ class Workbench:
             source = head and project.graph.evaluate(head)
             model = Training([node.image.value for node in nodes], strokes, trained.settings, (), source).run()
         trained.classes.meet(colours.of_layer(pairs[-1][1], model.class_ids))
-        return replace(model, classes=trained.classes.of(model.class_ids))
+        return replace(model, classes=trained.classes.of(model.class_ids), cleanup=trained.classes.cleanup)
 
     def cluster(self, layer: Layers, n_classes: int | None = None, settings: Settings | str | None = None) -> Model:
         """Make a model with no strokes; see `napari_texseg.cluster`."""
@@ -224,7 +229,26 @@ class Workbench:
 
     def measure(self, image_layer: Layers, model: Model | None = None, **options: Any) -> Measurement:
         """Count the classes on screen, or a model's, with the touch-ups. Takes the options of `measure`."""
-        return outputs.measuring(self.project.image(image_layer), self._truth(image_layer, model), **options)()
+        truth, options = self._truth(image_layer, model), self._with_regions(image_layer, options)
+        return outputs.measuring(self.project.image(image_layer), truth, **options)()
+
+    def measure_objects(self, image_layer: Layers, model: Model | None = None, **options: Any) -> Objects:
+        """Likewise for the connected objects. Takes the options of `measure_objects`."""
+        truth, options = self._truth(image_layer, model), self._with_regions(image_layer, options)
+        return outputs.counting(self.project.image(image_layer), truth, **options)()
+
+    def audit(self, image_layer: Layers, n: int = 200, seed: int = 0) -> Audit:
+        """Draw points at which to check the segmentation on screen; see `napari_texseg.audit`."""
+        return outputs.auditing({self.project.image(image_layer): self._truth(image_layer, None)}, n, seed)()
+
+    def regions(self, image_layer: Layers, shapes: Shapes | None, excluded: Shapes | None = None) -> Regions | None:
+        """What is drawn on Shapes layers, as the `regions` or `mask` of the other calls."""
+        return regions_of(self.project.image(image_layer).grid, shapes, excluded)
+
+    def clean(self, min_size: int = 0, max_hole: int = 0, classes: Sequence[int | str] = ()) -> None:
+        """Remove small objects and holes from the segmentation on screen; see `Model.cleaned`."""
+        own = self.project.active.classes
+        own.clean(Cleanup(min_size, max_hole, chosen_ids(classes, own.all)))
 
     def export(self, image_layer: Layers, model: Model | None, path: str | PathLike[str], **options: Any) -> None:
         """Write the labels on screen, or a model's, with the touch-ups. Takes the options of `segment`."""
@@ -282,6 +306,10 @@ class Workbench:
             self.project.trained.classes.meet(colours.of_layer(pairs[-1][1], [class_id]) if pairs else {})
             self.project.trained.classes.edit(class_id, name=name)
         return nodes
+
+    def _with_regions(self, image_layer: Layers, options: dict[str, Any]) -> dict[str, Any]:
+        drawn = isinstance(options.get("regions"), Shapes)
+        return options | {"regions": self.regions(image_layer, options["regions"])} if drawn else options
 
     def _shown(self, image: ImageNode, head: ModelNode | BandsNode, kind: str) -> Any:
         result = self.project.show(image, head, kind)

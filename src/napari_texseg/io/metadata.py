@@ -3,6 +3,8 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import cache
+from importlib.metadata import version
 from math import isfinite
 from typing import Any
 
@@ -90,6 +92,11 @@ def check_index(what: str, index: int, count: int) -> None:
         raise InputError(f"There is no {what} {index}: the file has {count}, numbered from 0.")
 
 
+@cache
+def package_version() -> str:
+    return version("napari-texseg")
+
+
 def note(classes: Sequence[TextureClass], pixel_size: Mapping[str, float], **more: Any) -> str:
     fields = {"classes": list(map(class_fields, classes)), "pixel_size_um": dict(pixel_size)}
     return json.dumps({NOTE: fields | {key: value for key, value in more.items() if value}})
@@ -109,5 +116,12 @@ def from_note(text: Any) -> dict[str, Any]:
         "pixel_size": fields["pixel_size_um"],
         "channel_names": tuple(fields.get("channel_names", ())),
         "places": (Place(fields.get("name", ""), fields.get("origin_um", {})),),
+        "shrunk": tuple(fields.get("shrunk", ())),
+        "made_by": fields.get("made_by"),
     }
     return {key: value for key, value in known.items() if value}
+
+
+def only_in_note(text: Any) -> dict[str, Any]:
+    """Those fields that OME has no place for."""
+    return {key: value for key, value in from_note(text).items() if key in ("classes", "shrunk", "made_by")}

@@ -6,6 +6,7 @@ from ..data.arrays import as_image
 from ..data.classes import merged_classes, renamed
 from ..data.colour_coding import for_training
 from ..data.image import ArrayLike, Image
+from ..data.regions import rasterised
 from ..errors import InputError
 from ..model import Model
 from ..settings import Settings, as_settings
@@ -29,7 +30,7 @@ def train(
     Parameters
     ----------
     image : array or Image, or a list of them
-    labels : array, SparseLabels or Image, or a list with one for each image
+    labels : array, SparseLabels, Image or Regions, or a list with one for each image
         The image's shape less its channels; 0 is not painted.
     settings : Settings or str, optional
         Settings, or the name of a preset ("xiao", "unser").
@@ -53,7 +54,8 @@ def train(
     images, strokes = (image, labels) if many else ([image], [labels])
     if not isinstance(images, list | tuple) or len(images) != len(strokes) or not images:
         raise InputError("Give one image and its labels, or two lists of the same length.")
-    strokes = for_training(strokes)
+    opened = [as_image(one, axes) for one in images]
+    strokes = for_training(rasterised(strokes, opened))
     known = merged_classes(c for one in strokes if isinstance(one, Image) for c in one.classes)
     classes = renamed(known, class_names)
-    return Training([as_image(one, axes) for one in images], strokes, as_settings(settings), classes, features).run()
+    return Training(opened, strokes, as_settings(settings), classes, features).run()

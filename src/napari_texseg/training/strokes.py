@@ -11,6 +11,7 @@ import numpy as np
 from ..components import as_stack, reduce_features
 from ..data.arrays import as_image, with_channels
 from ..data.classes import TextureClass
+from ..data.cleanup import Cleanup
 from ..data.image import GRID, ArrayLike, Image
 from ..data.sparse_labels import PATCH_EDGE, SparseLabels
 from ..engine.guard import Gain
@@ -158,6 +159,7 @@ class Strokes:
     sheets: tuple[ImageStrokes, ...]
     classes: tuple[TextureClass, ...] = ()
     settings: Settings = field(default_factory=Settings)
+    cleanup: Cleanup = field(default_factory=Cleanup)
 
     def save(self, path: str | PathLike[str]) -> None:
         from ..io.formats import strokes_file

@@ -1,16 +1,18 @@
-"""The names and colours of a model's classes. Changing them computes nothing again."""
+"""The names, colours and clean-up of a model's classes. Changing them takes no training."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from ...data.classes import TextureClass, named_classes
+from ...data.cleanup import Cleanup
 
 
 class Classes:
     def __init__(self, classes: Iterable[TextureClass] = ()) -> None:
         self.known = {c.id: c for c in classes}
         self.hidden: set[int] = set()
+        self.cleanup = Cleanup()
         self.version = 0
 
     def __getitem__(self, class_id: int) -> TextureClass:
@@ -43,6 +45,10 @@ class Classes:
         self.known.pop(class_id, None)
         self.hide(class_id, False)
 
-    def reset(self, classes: Iterable[TextureClass] = ()) -> None:
-        self.known, self.hidden = {c.id: c for c in classes}, set()
+    def clean(self, cleanup: Cleanup) -> None:
+        self.cleanup = cleanup
+        self.version += 1
+
+    def reset(self, classes: Iterable[TextureClass] = (), cleanup: Cleanup | None = None) -> None:
+        self.known, self.hidden, self.cleanup = {c.id: c for c in classes}, set(), cleanup or Cleanup()
         self.version += 1

@@ -28,7 +28,7 @@ class ModelNode(Node[Model]):
     @property
     def model(self) -> Model:
         """The value, with the classes as the user has them now."""
-        return replace(self.value, classes=self.classes.of(self.value.class_ids))
+        return replace(self.value, classes=self.classes.of(self.value.class_ids), cleanup=self.classes.cleanup)
 
     @property
     def final(self) -> bool:
@@ -38,7 +38,8 @@ class ModelNode(Node[Model]):
         """The final model is wanted now."""
 
     def gave(self, model: Model) -> bool:
-        return self.has_value and self.value.stages is model.stages and self.value.class_ids == model.class_ids
+        own = self.model if self.has_value else None
+        return bool(own and own.stages is model.stages and (own.classes, own.cleanup) == (model.classes, model.cleanup))
 
 
 class FixedModel(ModelNode):
@@ -79,7 +80,7 @@ class FixedModel(ModelNode):
 
     def accept(self, key: Any, value: Model) -> None:
         if self._owns_classes:
-            self.classes.reset(value.classes)
+            self.classes.reset(value.classes, value.cleanup)
         self._unedited = self.classes.version
         super().accept(key, value)
 

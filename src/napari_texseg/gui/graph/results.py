@@ -15,7 +15,7 @@ from ...data.touch_ups import touched
 from ...engine import overlap
 from ...engine.job import Job, Output
 from ...features.planes import Planes
-from ...model import RESULTS, Model
+from ...model import Model
 from .bands import BandsNode
 from .images import ImageNode, TouchUps
 from .models import FixedModel, ModelNode
@@ -48,7 +48,7 @@ class ResultNode(Node[Result]):
 
     @property
     def parameters(self) -> Any:
-        return self.image.gain if self.kind in RESULTS else None
+        return (self.image.gain, self.head.classes.cleanup) if isinstance(self.head, ModelNode) else None
 
     def touch_ups(self, shape: tuple[int, ...]) -> TouchUps:
         """Those on clusters are kept apart, since the same ids are other classes there."""
@@ -57,8 +57,8 @@ class ResultNode(Node[Result]):
 
     def request(self) -> Callable[[], Result]:
         head: Any = self.head.value
-        if self.kind in RESULTS:
-            return partial(_of_model, head, self.image.value, self.kind, self.image.gain)
+        if isinstance(self.head, ModelNode):
+            return partial(_of_model, self.head.model, self.image.value, self.kind, self.image.gain)
         return partial(_false_colour, head) if self.kind == "false colour" else lambda: Result(head.job())
 
 
@@ -109,6 +109,10 @@ class Truth:
             if self.classes
             else job
         )
+
+    @property
+    def with_uncertainty(self) -> Job:
+        return self.job.with_outputs([*self.job.outputs, *self.model.job(self.job.image, ["uncertainty"]).outputs])
 
     @cached_property
     def array(self) -> "da.Array":

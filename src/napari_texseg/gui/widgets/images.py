@@ -26,7 +26,6 @@ class ImageList(Container):
         super().__init__(labels=False)
         self.margins = (0, 0, 0, 0)
         self._panel, self._project = panel, panel.project
-        self.current: ImageNode | None = None
         self.list = QListWidget()
         self.list.setToolTip("One model learns from the strokes on all of these. Choose one to see it alone.")
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -37,35 +36,37 @@ class ImageList(Container):
         self._images: list[ImageNode] = []
         self._layers: list[Any] | None = None
         self._texts: list[str] | None = None
+        self._listed: ImageNode | None = None
         self._cameras: WeakKeyDictionary[ImageNode, Any] = WeakKeyDictionary()
 
     def chosen(self) -> ImageNode:
-        if self.current is None:
+        if self._project.current is None:
             raise InputError("Open an image first.")
-        return self.current
+        return self._project.current
 
     def choose(self, image: ImageNode) -> None:
-        camera, earlier = self._project.viewer.scene.camera, self.current
-        self.current = image
+        camera, earlier = self._project.viewer.scene.camera, self._project.current
+        self._project.current = image
         if earlier:
             self._cameras[earlier] = camera.center, camera.zoom
         editing.show_alone(self._project, image)
         if earlier is not image and (earlier or len(self._images) > 1):
             editing.look_at(self._project.viewer, image)
             camera.center, camera.zoom = self._cameras.get(image, (camera.center, camera.zoom))
-        self._texts = None
 
     def poll(self) -> None:
         if (layers := list(self._project.viewer.layers)) != self._layers:
             self._layers = layers
             self._take_stock()
+        if self._listed is not self._project.current:  # an audit turns from image to image
+            self._listed, self._texts = self._project.current, None
         texts = [f"{image.name}: {_paint_on(image)}" for image in self._images] or ["Open an image, or a sample."]
         if texts != self._texts:
             self._texts = texts
             self.list.blockSignals(True)
             self.list.clear()
             self.list.addItems(texts)
-            self.list.setCurrentRow(self._images.index(self.current) if self.current else -1)
+            self.list.setCurrentRow(self._images.index(self._project.current) if self._project.current else -1)
             self.list.blockSignals(False)
             self.list.setFixedHeight(min(len(texts), _MOST_ROWS) * self.list.sizeHintForRow(0) + 8)
 
@@ -77,10 +78,9 @@ class ImageList(Container):
         self._adopt_strokes()
         new = [image for image in self._images if image not in known]
         worked_on = [image for image in new if image.strokes or project.find(image, "labels")] * first_look
-        if new or self.current not in self._images:
-            self.current = self.current if self.current in self._images else None
-            if self._images:
-                self.choose((worked_on or new or self._images)[-1])
+        if new or self._project.current not in self._images:
+            for image in (worked_on or new or self._images)[-1:]:
+                self.choose(image)
 
     def _join(self, layer: Any) -> None:
         if not any(layer in image.layers for image in self._project.images):
@@ -129,7 +129,7 @@ class ImageSettings:
         self._shown: Any = None
 
     def poll(self) -> None:
-        image = self._images.current
+        image = self._panel.project.current
         if (state := image and (image, image.generation, image.parameters, image.gain)) == self._shown:
             return
         if not (image and self._shown and (self._shown[0], len(self.channels)) == (image, self._rows(image))):
@@ -174,7 +174,7 @@ class ImageSettings:
         return field
 
     def _scenes(self, _: Any) -> list[tuple[str, int]]:
-        file = self._images.current and self._images.current.file
+        file = self._panel.project.current and self._panel.project.current.file
         return [(f"{n}: {name}".rstrip(": "), n) for n, name in enumerate(file.scene_names)] if file else []
 
     @staticmethod
@@ -197,7 +197,7 @@ class ImageSettings:
         image.unused = image.unused - {index} if used else image.unused | {index}
 
     def _name_channel(self, index: int, field: LineEdit) -> None:
-        if (image := self._images.current) and field.value != image.channel_names[index]:
+        if (image := self._panel.project.current) and field.value != image.channel_names[index]:
             image.renamed[index] = field.value
 
     def _set_pixel_size(self, image: ImageNode, text: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from magicgui.widgets import ProgressBar
 
 from ...analysis.areas import Measurement
-from ...io.batch import Batch, Outcome
+from ...analysis.batch import Batch, Outcome
 from .. import outputs
 from ..layers.result_layer import ResultLayer
 from .panel import Panel, row
@@ -24,8 +24,8 @@ class Outputs:
         self.cancel = panel.button("Cancel", self._cancel, "Stop; nothing half-written is left.")
         self.buttons = row(
             panel.button("Areas", self.measure, "Pixels, area and fraction of each class in the whole image."),
-            panel.button("Export…", self._ask_export, "Write the whole image's labels to a file."),
-            panel.button("Folder…", self._ask_folders, "Segment every image in a folder."),
+            panel.button("Export…", self._ask_export, "Write the whole image's labels, or their outlines, to a file."),
+            panel.button("Folder…", self._ask_folders, "Segment every image in a folder, with a table and a report."),
         )
         self._running = row(self.progress, self.cancel)
         self.widgets = [self.buttons, self._running, self.table]
@@ -78,14 +78,16 @@ class Outputs:
         notes: list[str] = []
 
         def request() -> Callable[[], Outcome]:
-            batch = Batch(result.truth().model, gain=result.node.image.gain, overwrite=overwrite)
+            batch = Batch(result.truth().model, gain=result.node.image.gain, overwrite=overwrite, report=True)
             return partial(batch.run, [images], results, self._advance, notes.append)
 
         def report(outcome: Outcome) -> None:
             lines = [f"⚠ {failure}" for failure in outcome.failures] + notes
             more = [f"… and {len(lines) - 5} more."] * (len(lines) > 5)
             self._panel.say(
-                "\n".join([f"Wrote {len(outcome.written)} result(s) to {results.name}.", *lines[:5], *more])
+                "\n".join(
+                    [f"Wrote {len(outcome.written)} result(s) and report.html to {results.name}.", *lines[:5], *more]
+                )
             )
 
         self._panel.in_background(_EXPORTING, request, report, [result.node])
@@ -110,7 +112,7 @@ class Outputs:
 
     def _ask_export(self) -> None:
         name = f"{self._result().node.image.name}-labels.ome.tif"
-        if path := self._panel.ask_path("Export labels", "OME-TIFF, TIFF, OME-Zarr or PNG (*.tif *.zarr *.png)", name):
+        if path := self._panel.ask_path("Export labels", "Labels or outlines (*.tif *.zarr *.png *.geojson)", name):
             self.export(path)
 
     def _ask_folders(self) -> None:
@@ -118,7 +120,7 @@ class Outputs:
         if (images := self._panel.ask_path("Folder of images")) and (
             results := self._panel.ask_path("Folder for the results")
         ):
-            earlier = any(results.glob("*-labels.*"))
+            earlier = any(results.glob("*-labels.*")) or (results / "areas.csv").exists()
             if not earlier or self._panel.confirm(
                 f"{results.name} holds results already. Replace those of the same name?"
             ):

@@ -5,10 +5,12 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from magicgui.widgets import ComboBox, Container, Label, LineEdit, PushButton, Widget
 from napari.layers import Image as ImageLayer
-from napari.layers import Labels, Layer
+from napari.layers import Labels, Layer, Shapes
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import QComboBox, QFileDialog, QMessageBox, QScrollArea, QSizePolicy
 
 from ...errors import InputError
@@ -67,9 +69,11 @@ class Panel(Container):
         self.attach()
 
     def kind_of(self, layer: Layer) -> str:
-        """ "image" or "strokes" for the user's layers, and what it shows for one of ours."""
+        """ "image", "strokes" or "shapes" for the user's layers, and what it shows for one of ours."""
         if result := self.project.result_of(layer):
             return result.node.kind
+        if isinstance(layer, Shapes):
+            return "shapes"
         ours = any(one.layer is layer for one in self.project.touch_up_layers)
         return "image" if isinstance(layer, ImageLayer) else "strokes" if isinstance(layer, Labels) and not ours else ""
 
@@ -198,6 +202,11 @@ def set_quietly(widget: Any, value: Any) -> None:
 def show_if(widget: Widget, visible: Any) -> None:
     if widget.native.isHidden() == bool(visible):
         widget.visible = bool(visible)
+
+
+def show_picture(label: Label, rgba: np.ndarray) -> None:
+    picture = QImage(rgba.tobytes(), rgba.shape[1], rgba.shape[0], QImage.Format.Format_RGBA8888)
+    label.native.setPixmap(QPixmap.fromImage(picture.copy()))
 
 
 def form(*widgets: Widget) -> Container:

@@ -1,5 +1,7 @@
 """The eigenvalue plot and a component's histogram, drawn off the viewer's thread."""
 
+from typing import Any
+
 import numpy as np
 
 from ...components import Components
@@ -10,7 +12,6 @@ _INK, _BARS, _MARK = "#8f98a3", "#56b4e9", "#e69f00"  # legible on light and dar
 
 def draw(components: Components, index: int, values: np.ndarray, threshold: float) -> np.ndarray:
     """An RGBA picture."""
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
     figure = Figure((3.0, 2.4), dpi=100, layout="constrained", facecolor="none")
@@ -31,6 +32,14 @@ def draw(components: Components, index: int, values: np.ndarray, threshold: floa
         axes.tick_params(colors=_INK, labelsize=8)
         axes.spines[:].set_color(_INK)
         axes.spines[["top", "right"]].set_visible(False)
+    return rendered(figure)
+
+
+def rendered(figure: Any, dpi: int = 100) -> np.ndarray:
+    """As RGBA."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    figure.set_dpi(dpi)
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return np.array(canvas.buffer_rgba())

@@ -7,7 +7,6 @@ import napari
 import numpy as np
 from magicgui.widgets import CheckBox, ComboBox, FloatSlider, Label, SpinBox
 from napari.layers import Layer
-from qtpy.QtGui import QImage, QPixmap
 
 from ...classify.partition import threshold
 from ...components import METHODS
@@ -16,7 +15,7 @@ from ..graph.bands import ComponentsNode
 from ..graph.images import ImageNode
 from ..graph.models import FixedModel
 from . import plots
-from .panel import Panel, folded, form, set_quietly, show_if, text_label
+from .panel import Panel, folded, form, set_quietly, show_if, show_picture, text_label
 
 
 class ReduceWidget(Panel):
@@ -127,16 +126,12 @@ class ReduceWidget(Panel):
         self._on_cut()
 
     def _on_cut(self) -> None:
-        def show(rgba: np.ndarray) -> None:
-            picture = QImage(rgba.tobytes(), rgba.shape[1], rgba.shape[0], QImage.Format.Format_RGBA8888)
-            self.plot.native.setPixmap(QPixmap.fromImage(picture.copy()))
-
         index = self.component.value - 1
         if self._threshold_model:
             self._threshold_model.make = partial(threshold_model, index=index, threshold=self.cut.value)
         if self._node and self._node.has_value:
             draw = partial(plots.draw, self._components, index, self._samples[:, index], self.cut.value)
-            self.in_background("Drawing", lambda: draw, show)
+            self.in_background("Drawing", lambda: draw, partial(show_picture, self.plot))
 
     def _threshold(self) -> None:
         assert self._node

@@ -101,7 +101,7 @@ class SegmentWidget(Panel):
 
     @property
     def on_screen(self) -> ResultLayer | None:
-        return self.project.find(self.images.current, "labels") if self.images.current else None
+        return self.project.find(self.project.current, "labels") if self.project.current else None
 
     @property
     def head(self) -> ModelNode:
@@ -115,7 +115,7 @@ class SegmentWidget(Panel):
 
     def poll(self) -> None:
         self.images.poll()
-        project, image, trained = self.project, self.images.current, self.project.trained
+        project, image, trained = self.project, self.project.current, self.project.trained
         # A result that the user removed comes back with the next model.
         offer = image, project.active, project.active.version
         if image and offer != self._offered and (project.active is not trained or trained.strokes):
@@ -145,7 +145,7 @@ class SegmentWidget(Panel):
         self.files.poll()
 
     def _show_choices(self) -> None:
-        image, project = self.images.current, self.project
+        image, project = self.project.current, self.project
         sources = [
             r.layer for r in project.results if r.node.head is project.trained.source and r.layer in self.source.choices
         ]
@@ -159,7 +159,7 @@ class SegmentWidget(Panel):
     def _state(self, head: ModelNode, shown: ResultLayer | None) -> str:
         trained = self.project.trained
         if shown is None or (head is trained and not trained.strokes):
-            return "Click a class, and paint a few strokes on it." if self.images.current else ""
+            return "Click a class, and paint a few strokes on it." if self.project.current else ""
         if shown.problem:
             return str(shown.problem)
         if shown.layer is None:
@@ -175,7 +175,7 @@ class SegmentWidget(Panel):
 
     def _classes(self, head: ModelNode) -> tuple[TextureClass, ...]:
         """With two to start from, and the label that the brush has, in the colours that the layer paints them."""
-        image, classes = self.images.current, head.classes
+        image, classes = self.project.current, head.classes
         if classes is not self.project.trained.classes or not image:
             return classes.all
         layer = image.strokes.layer if image.strokes else None

@@ -1,12 +1,13 @@
 """Rows of a measurement as a table that can be saved."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from magicgui.widgets import Container, Table
 from qtpy.QtWidgets import QStyledItemDelegate
 
-from ...analysis.areas import Row, write_csv
+from ...analysis.tables import Row, write_csv
 from .panel import Panel, show_if
 
 _MOST_SHOWN, _MOST_IN_VIEW = 500, 10
@@ -23,8 +24,16 @@ def _percent(value: float) -> str:
 _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "position": ("position", str),
     "time": ("time", str),
+    "time_s": ("s", _amount),
+    "region": ("region", str),
     "name": ("class", str),
     "fraction": ("%", _percent),
+    "low": ("from", _percent),
+    "high": ("to", _percent),
+    "map_fraction": ("on the map", _percent),
+    "objects": ("objects", str),
+    "diameter_um": ("median µm", _amount),
+    "diameter_px": ("median px", _amount),
     "area_um2": ("µm²", _amount),
     "volume_um3": ("µm³", _amount),
     "pixels": ("pixels", _amount),
@@ -34,6 +43,7 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
 class RowTable(Container):
     def __init__(self, panel: Panel, file_name: str) -> None:
         self.rows: Sequence[Row] = []
+        self._save: Callable[[Path], None] | None = None
         self.table = Table()
         self.table.read_only = True
         self.table.native.verticalHeader().hide()
@@ -42,7 +52,7 @@ class RowTable(Container):
 
         def save() -> None:
             if path := panel.ask_path("Save table", "Table (*.csv)", file_name):
-                write_csv(path, self.rows)
+                self._save(path) if self._save else write_csv(path, self.rows)
 
         super().__init__(
             widgets=[self.table, panel.button("Save table…", save, "As CSV, with every column.")],
@@ -51,13 +61,17 @@ class RowTable(Container):
         )
         self.margins = (0, 0, 0, 0)
 
-    def display(self, rows: Sequence[Row]) -> None:
-        self.rows = rows
+    def display(self, rows: Sequence[Row], save: Callable[[Path], None] | None = None) -> None:
+        """`save` writes the whole table, where the rows only sum it up."""
+        self.rows, self._save = rows, save
         show_if(self, rows)
         if rows:
-            kept = [key for key in _COLUMNS if key in rows[0] and (key not in ("position", "time") or rows[-1][key])]
+            columns = _COLUMNS | {
+                key: (key.replace("_", " ", 1), _amount) for key in rows[0] if key.startswith("mean_")
+            }
+            kept = [key for key in columns if key in rows[0] and (key not in ("position", "time") or rows[-1][key])]
             self.table.value = {
-                _COLUMNS[key][0]: [_COLUMNS[key][1](row[key]) for row in rows[:_MOST_SHOWN]] for key in kept
+                columns[key][0]: [columns[key][1](row[key]) for row in rows[:_MOST_SHOWN]] for key in kept
             }
             native = self.table.native
             native.resizeColumnsToContents()

@@ -11,7 +11,7 @@ def model_1_to_2(model: Content) -> Content:
         "coarsest": 4.5,
         "exposure": {"frames": [], "regions": [], "landmarks": [], "tolerance": 1.7},
     }
-    return model | {"stages": [stage], "feature_names": None, "merged": [], "classes": _classes_1_to_2(model)}
+    return model | {"stages": [stage], "feature_names": None, "merged": [], **_shared_1_to_2(model)}
 
 
 def strokes_1_to_2(strokes: Content) -> Content:
@@ -27,8 +27,9 @@ def strokes_1_to_2(strokes: Content) -> Content:
             "derived": [],
             "choices": unknown | {"scene": 0, "channel_names": [], "channels": []},
         }
-    return strokes | {"classes": _classes_1_to_2(strokes)}
+    return strokes | _shared_1_to_2(strokes)
 
 
-def _classes_1_to_2(content: Content) -> list[Content]:
-    return [texture | {"ignored": False} for texture in content["classes"]]
+def _shared_1_to_2(content: Content) -> Content:
+    classes = [texture | {"ignored": False} for texture in content["classes"]]
+    return {"classes": classes, "cleanup": {"min_size": 0, "max_hole": 0, "classes": []}}

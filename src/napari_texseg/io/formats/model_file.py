@@ -18,7 +18,7 @@ from ...model import Model
 from ...reduction.linear import Projection
 from . import migrations
 from .archive import FileFormat
-from .records import ClassRecord, MomentsRecord, PyramidRecord, Record
+from .records import ClassRecord, CleanupRecord, MomentsRecord, PyramidRecord, Record
 
 FORMAT = FileFormat("model", max_bytes=256 * 2**20, migrations=[migrations.model_1_to_2])
 _MOST_LATER_STAGES = 8
@@ -173,6 +173,7 @@ class ModelRecord(Record):
     classes: list[ClassRecord]
     report: ReportRecord | None
     merged: tuple[int, ...]
+    cleanup: CleanupRecord
 
     def build(self) -> Model:
         first, *others = self.stages
@@ -186,6 +187,7 @@ class ModelRecord(Record):
             classes=tuple(c.build() for c in self.classes),
             report=Report(**vars(self.report)) if self.report else None,
             merged=self.merged,
+            cleanup=self.cleanup.build(),
         )
         if self.feature_names not in (None, model.feature_names):
             raise InputError("its features are not those that its settings give. Restore it, or train it again.")

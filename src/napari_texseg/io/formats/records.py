@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from ...data.classes import TextureClass
+from ...data.cleanup import Cleanup
 from ...features import CombinedFeatures, MomentFeatures, PyramidFeatures
 from ...features.combined import OutlinedFeatures
 
@@ -27,6 +28,15 @@ class ClassRecord(Record):
 
     def build(self) -> TextureClass:
         return TextureClass(**vars(self))
+
+
+class CleanupRecord(Record):
+    min_size: int
+    max_hole: int
+    classes: tuple[int, ...]
+
+    def build(self) -> Cleanup:
+        return Cleanup(**vars(self))
 
 
 class MomentsRecord(Record):

@@ -10,7 +10,7 @@ from ...settings import Settings
 from ...training.strokes import Derived, ImageChoices, ImageStrokes, Patches, Reduction, Strokes
 from . import migrations
 from .archive import FileFormat
-from .records import ClassRecord, MomentsRecord, PyramidRecord, Record
+from .records import ClassRecord, CleanupRecord, MomentsRecord, PyramidRecord, Record
 
 FORMAT = FileFormat("strokes", max_bytes=2 * 2**30, migrations=[migrations.strokes_1_to_2])
 
@@ -119,7 +119,8 @@ class StrokesRecord(Record):
     sheets: list[ImageStrokesRecord]
     classes: list[ClassRecord]
     settings: SettingsRecord
+    cleanup: CleanupRecord
 
     def build(self) -> Strokes:
         sheets = tuple(sheet.build() for sheet in self.sheets)
-        return Strokes(sheets, tuple(c.build() for c in self.classes), self.settings.build())
+        return Strokes(sheets, tuple(c.build() for c in self.classes), self.settings.build(), self.cleanup.build())

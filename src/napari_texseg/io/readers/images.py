@@ -84,6 +84,7 @@ def scene_of(data_set: DataSet, path: Path, scene: int | str, level: int) -> Ima
         arrays=image.arrays[level:],
         pixel_size=dict(sorted(sizes.items(), reverse=True)),
         stated_factors=tuple(tuple(a / b for a, b in zip(own, stated[0], strict=True)) for own in stated),
+        shrunk=(image.shrunk[0] * factors["Y"], image.shrunk[1] * factors["X"]),
         path=path,
         files=tuple(dict.fromkeys([path, *data_set.linked])),
         scene=scene,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ...data.colour_coding import in_common, ranked
 from ...data.image import Image
 from ...data.lazy import LazyArray, Recoded
 from ...errors import InputError, check_choice
+from . import geojson
 from .images import Location, open_image
 
 UNPAINTED = ("auto", "black", "white", "none")
@@ -27,7 +29,7 @@ _CLEAR, _BLACK, _GREY = -1, 0, 1 << 32 | 1 << 16 | 1  # colours are packed into 
 def open_labels(
     path: Location | Sequence[Location], *, scene: int | str = 0, level: int = 0, unpainted: str = "auto"
 ) -> Any:
-    """Open a label image lazily. It may hold ids, a palette, or one colour for each class.
+    """Open a label image lazily. It may hold ids, a palette, one colour for each class, or classified polygons.
 
     Parameters
     ----------
@@ -47,6 +49,8 @@ def open_labels(
     """
     check_choice("unpainted", unpainted, UNPAINTED)
     if isinstance(path, str | PathLike):
+        if Path(path).suffix.lower() in geojson.SUFFIXES:
+            return geojson.open_regions(path)
         return _as_labels(open_image(path, scene=scene, level=level), unpainted)
     return in_common([open_labels(one, scene=scene, level=level, unpainted=unpainted) for one in path])
 

@@ -35,7 +35,7 @@ def fields_of(image: Element) -> dict[str, Any]:
     return {
         "pixel_size": sizes,
         "channel_names": tuple(channel.get("Name", "") for channel in pixels.iterfind("{*}Channel")),
-        "classes": metadata.from_note(image.findtext("{*}Description")).get("classes", ()),
+        **metadata.only_in_note(image.findtext("{*}Description")),
         "frame_interval": metadata.seconds(pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s"))
         or _mean_interval(planes),
         "places": (metadata.place(origin),),

@@ -47,15 +47,17 @@ def _image(member: Any) -> Image:
     origin = {
         axis: metadata.position(at, unit) for axis, at, unit in zip(axes, shift, units, strict=True) if shift.any()
     }
+    noted: dict[str, Any] = {"classes": _classes(fields.get("image-label", {}))}
+    noted |= metadata.only_in_note(member.attrs.get(metadata.NOTE))
     return Image(
         arrays,
         axes,
         metadata.calibration(axes, {axis: metadata.micrometres(*step) for axis, step in steps.items()}),
         tuple(channel.get("label", "") for channel in fields.get("omero", {}).get("channels", ())),
-        metadata.from_note(member.attrs.get(metadata.NOTE)).get("classes") or _classes(fields.get("image-label", {})),
         frame_interval=metadata.seconds(*steps["T"]) if "T" in steps else None,
         places=(metadata.place(origin),),
         stated_factors=tuple(tuple((scale / scales[0]).tolist()) for scale in scales) if np.all(scales) else (),
+        **noted,
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...data.arrays import as_image
 from ...data.image import Image
+from ...errors import InputError
 from .images import open_image
 from .labels import open_labels
 
@@ -24,7 +25,10 @@ class Reading:
         return self.corrected(open_image(path, scene=self.scene or 0, level=self.level))
 
     def segmentation(self, path: Path, unpainted: str) -> Image:
-        return self.corrected(open_labels(path, scene=self.scene or 0, level=self.level, unpainted=unpainted))
+        labels = open_labels(path, scene=self.scene or 0, level=self.level, unpainted=unpainted)
+        if not isinstance(labels, Image):
+            raise InputError(f"{path} holds polygons, which have no pixels to count. Give the label image.")
+        return self.corrected(labels)
 
     def corrected(self, image: Image) -> Image:
         return as_image(image, self.axes, self.pixel_size, channel_names=self.channel_names)

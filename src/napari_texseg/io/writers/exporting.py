@@ -1,38 +1,39 @@
-"""File to file in bounded memory, on this machine's threads or on a dask cluster."""
+"""File to file in bounded memory, and whole or not at all."""
 
 import shutil
-import sys
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping
 from math import prod
 from os import PathLike
 from pathlib import Path
 from threading import Lock
-from typing import Any
-from uuid import uuid4
+from typing import Any, NamedTuple
 from warnings import warn
 
+from PIL.Image import Image as Picture
+
 from ...data.arrays import as_image
-from ...data.boxes import shape_of, tiles, tiles_touching, whole
-from ...data.image import ArrayLike, Box
+from ...data.boxes import tiles_touching, whole
+from ...data.image import ArrayLike, Image
+from ...data.regions import Regions
 from ...engine.guard import Gain
 from ...engine.job import Job
-from ...engine.parallel import parallel
 from ...engine.tiles import tile_shape
 from ...errors import InputError
 from ...model import Model
 from ...stack import Bands
-from ..atomic import unwritable
+from ..atomic import replacing, unwritable
 from ..readers.images import Location, open_image
 from .names import position_parts, with_part
+from .preview import Preview, mean_uncertainty
 from .result_file import ResultFile
 from .resuming import claimed, job_identity
-from .staging import CHUNK, StagedResult, format_of
+from .running import active_client, compute
+from .staging import StagedResult, checked_format
 from .targets import check_targets
 
 Progress = Callable[[int, int], None]  # pixels done, and in all. It may raise to cancel.
 _IN_MEMORY_BYTES = 128 * 2**20
-_CLUSTER_BATCH = 4096
+_OVERLAY_EDGE = 2048
 
 
 def segment(
@@ -57,14 +58,14 @@ def segment(
     model : Model
     image : array, Image, str or path
     output : str or path
-        For the labels: .ome.tif, .ome.zarr or .png.
+        For the labels: .ome.tif, .ome.zarr, .tif or .png; or .geojson, for their outlines.
     probabilities, uncertainty : str or path, optional
         Also write these, to .ome.tif or .ome.zarr.
     overlay : str or path, optional
         Also write a .png picture of the labels over the image.
     axes : str, optional
         A letter for each dimension of an array, such as "CYX"; see `as_image`.
-    mask : array or Image, optional
+    mask : array, Image or Regions, optional
         Work only where it is not 0. It has the labels' shape, or that of one plane.
     gain : float or "auto", optional
         The image's values are this many times the training image's, such as 257 for 16 bits after 8.
@@ -92,9 +93,8 @@ def segment(
     paths = {"labels": output, "probabilities": probabilities, "uncertainty": uncertainty, "overlay": overlay}
     targets = {name: Path(path).absolute() for name, path in paths.items() if path is not None}
     job = model.job(source, [name for name in targets if name != "overlay"], mask, gain, touch_ups)
-    if overlay and targets["overlay"].suffix.lower() != ".png":
-        raise InputError(f"The overlay is a picture: end its name in .png, not {targets['overlay'].name}.")
-    return _write_positions(job, targets, model, overwrite, progress)
+    check_targets(list(targets.values()), [mask] * isinstance(mask, Regions), overwrite=True)
+    return [written.path for written in write_job(job, targets, overwrite, progress)]
 
 
 def export(bands: Bands, output: Location, *, overwrite: bool = False, progress: Progress | None = None) -> list[Path]:
@@ -110,15 +110,35 @@ def export(bands: Bands, output: Location, *, overwrite: bool = False, progress:
     progress : callable, optional
         Called with the pixels done and the pixels in all. It may raise to cancel.
     """
-    return _write_positions(bands.job(), {bands.result: Path(output).absolute()}, None, overwrite, progress)
+    return [
+        written.path for written in write_job(bands.job(), {bands.result: Path(output).absolute()}, overwrite, progress)
+    ]
 
 
-def _write_positions(
-    job: Job, targets: Mapping[str, Path], model: Model | None, overwrite: bool, progress: Progress | None
-) -> list[Path]:
+class Written(NamedTuple):
+    path: Path
+    picture: Picture | None = None
+    uncertainty: float | None = None
+    found: Any = None  # what `inspect` made of the labels
+
+
+def write_job(
+    job: Job,
+    targets: Mapping[str, Path],
+    overwrite: bool,
+    progress: Progress | None,
+    preview_edge: int = 0,
+    inspect: Callable[[Image], Any] | None = None,
+) -> list[Written]:
+    """`targets` has a path for each output, and perhaps for "overlay". Each position gets files of its own."""
     each = [{name: with_part(path, part) for name, path in targets.items()} for part in position_parts(job.image)]
+    if "overlay" in targets and targets["overlay"].suffix.lower() != ".png":
+        raise InputError(f"The overlay is a picture: end its name in .png, not {targets['overlay'].name}.")
     check_targets([path for own in each for path in own.values()], [job.image, job.mask], overwrite)
     job.guard.check()
+    preview = None
+    if isinstance(job.head, Model) and (edge := _OVERLAY_EDGE if "overlay" in targets else preview_edge):
+        preview = Preview(job, edge, job.head.job(job.image, ["uncertainty"]).outputs[0])
     total, done, lock = prod(job.image.grid()), 0, Lock()
 
     def advance(pixels: int) -> None:
@@ -128,107 +148,39 @@ def _write_positions(
             if progress:
                 progress(done, total)
 
-    for position, own in enumerate(each):
-        try:
-            _write(job, position, own, model, overwrite, advance)
-        except OSError as error:
-            raise unwritable(next(iter(own.values())), error) from error
-    return [next(iter(own.values())) for own in each]
+    try:
+        return [_write(job, position, own, preview, inspect, overwrite, advance) for position, own in enumerate(each)]
+    except OSError as error:
+        raise unwritable(next(iter(targets.values())), error) from error
 
 
 def _write(
     job: Job,
     position: int,
     targets: Mapping[str, Path],
-    model: Model | None,
+    preview: Preview | None,
+    inspect: Callable[[Image], Any] | None,
     overwrite: bool,
     advance: Callable[[int], None],
-) -> None:
-    results = [ResultFile(job.image, o, position) for o in job.outputs]
-    formats = [format_of(targets[output.name]) for output in job.outputs]
-    for result, kind in zip(results, formats, strict=True):
-        if kind == "png":
-            from .png import check_fits
-
-            check_fits(result)
-    client, tile, grid = _active_client(), tile_shape(job), job.image.grid()
+) -> Written:
+    results = [ResultFile(job.image, output, position, getattr(job.head, "digest", "")) for output in job.outputs]
+    formats = [checked_format(targets[result.output.name], result) for result in results]
+    tile, grid, first = tile_shape(job), job.image.grid(), next(iter(targets.values()))
     small = sum(prod(result.shape) * result.output.dtype.itemsize for result in results) <= _IN_MEMORY_BYTES
-    in_memory = small and "zarr" not in formats and client is None
-    with claimed(
-        next(iter(targets.values())), None if in_memory else job_identity(job, model, (position, *tile))
-    ) as claim:
+    in_memory = small and "zarr" not in formats and active_client() is None
+    with claimed(first, None if in_memory else job_identity(job, (position, preview and preview.step, *tile))) as claim:
         check_targets(list(targets.values()), [], overwrite)  # another run may have finished meanwhile
         folder = None if in_memory else claim
         stages = [StagedResult(targets[result.output.name], result, tile, folder) for result in results]
         boxes = tiles_touching((slice(position, position + 1), *whole(grid[1:])), grid, tile)
-        _compute(job, stages, boxes, folder, client, advance)
-        if "overlay" in targets:
-            from .overlay import write_overlay
-
-            write_overlay(targets["overlay"], stages[0].levels, stages[0].result)
+        glimpses = compute(job, stages, boxes, folder, preview, advance)
+        found = inspect(stages[0].result.as_image(stages[0].levels[0])) if inspect else None
+        picture = preview.picture(glimpses) if preview else None
+        if picture and "overlay" in targets:
+            with replacing(targets["overlay"]) as draft:
+                picture.save(draft, "PNG", compress_level=3)
         if folder and "zarr" in formats:
             shutil.rmtree(folder / "done")  # stores now move out, so a later run cannot build on them
         for stage in reversed(stages):  # the labels come last, and so vouch for the rest
             stage.publish()
-
-
-def _compute(
-    job: Job,
-    stages: Sequence[StagedResult],
-    boxes: Sequence[Box],
-    folder: Path | None,
-    client: Any,
-    advance: Callable[[int], None],
-) -> None:
-    shrinking = [
-        (stage, level, array.shape)
-        for stage in stages
-        for level, array in enumerate(stage.levels)
-        if level >= stage.direct
-    ]
-    finished = {path.name for path in (folder / "done").iterdir()} if folder else set()
-    pending = [box for box in boxes if _name(box) not in finished]
-    advance(sum(prod(shape_of(box)) for box in boxes if _name(box) in finished))
-    _run(partial(_store_tile, job, stages, folder), pending, client, advance)
-    for stage, level, shape in shrinking:
-        step = (*(1,) * (len(shape) - 2), 2 * CHUNK, 2 * CHUNK)
-        _run(partial(_shrink, stage, level), tiles(shape, step), client, advance)
-
-
-def _store_tile(job: Job, stages: Sequence[StagedResult], folder: Path | None, box: Box) -> int:
-    for stage, values in zip(stages, job(box), strict=True):
-        stage.result.put(stage.levels[: stage.direct], box, values)
-    if folder:
-        (folder / "done" / _name(box)).touch()
-    return prod(shape_of(box))
-
-
-def _shrink(stage: StagedResult, level: int, box: Box) -> int:
-    stage.shrink(level, box)
-    return 0
-
-
-def _name(box: Box) -> str:
-    return "-".join(str(span.start) for span in box)
-
-
-def _run(task: Callable[[Box], int], boxes: Sequence[Box], client: Any, advance: Callable[[int], None]) -> None:
-    if client is None:
-        parallel(lambda box: advance(task(box)), boxes)
-        return
-    from distributed import as_completed
-
-    for start in range(0, len(boxes), _CLUSTER_BATCH):
-        futures = client.map(task, boxes[start : start + _CLUSTER_BATCH], pure=False, key=f"texseg-{uuid4().hex}")
-        try:
-            for future in as_completed(futures):
-                advance(future.result())
-        finally:
-            client.cancel(futures)
-
-
-def _active_client() -> Any:
-    try:
-        return sys.modules["distributed"].default_client() if "distributed" in sys.modules else None
-    except ValueError:
-        return None
+    return Written(first, picture, mean_uncertainty(glimpses) if preview else None, found)

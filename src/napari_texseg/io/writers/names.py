@@ -20,7 +20,7 @@ def stem(path: Path) -> str:
 def beside(labels: Path, extra: str) -> Path:
     """Where an extra result goes: x-labels.ome.tif has x-overlay.png beside it."""
     suffix = labels.name[len(stem(labels)) :]
-    suffix = ".png" if extra == "overlay" else ".ome.tif" if suffix.lower() == ".png" else suffix
+    suffix = ".png" if extra == "overlay" else ".ome.tif" if suffix.lower() in (".png", ".geojson") else suffix
     return labels.with_name(f"{stem(labels).removesuffix('-labels')}-{extra}{suffix}")
 
 

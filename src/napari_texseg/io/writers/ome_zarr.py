@@ -51,8 +51,8 @@ def describe(path: Path, result: ResultFile) -> None:
     fields: dict[str, Any] = {
         "multiscales": [{"version": "0.4", "name": title or result.output.name, "axes": axes, "datasets": datasets}]
     }
+    fields[metadata.NOTE] = result.note
     if result.classes:
-        fields[metadata.NOTE] = metadata.note(result.classes, sizes)
         fields["image-label"] = {
             "version": "0.4",
             "colors": [{"label-value": c.id, "rgba": [*c.rgb, 255]} for c in result.classes],

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ class ResultFile:
     image: Image
     output: Output
     position: int = 0
+    model: str = ""  # its digest
 
     @property
     def classes(self) -> tuple[TextureClass, ...]:
@@ -49,9 +51,25 @@ class ResultFile:
 
     @property
     def note(self) -> str:
-        """For formats that have no fields of their own for these."""
-        more = {"name": self.place.name, "origin_um": dict(self.place.origin), "channel_names": self.output.bands}
+        more: dict[str, Any] = {
+            "name": self.place.name,
+            "origin_um": dict(self.place.origin),
+            "channel_names": self.output.bands,
+        }
+        more["made_by"] = {"version": metadata.package_version(), "model": self.model}
+        more["shrunk"] = self.image.shrunk if self.image.shrunk != (1, 1) else None
         return metadata.note(self.classes, self.pixel_size, **more)
+
+    def as_image(self, values: ArrayLike) -> Image:
+        return Image(
+            (values,),
+            self.axes,
+            self.pixel_size,
+            (),
+            self.classes,
+            frame_interval=self.image.frame_interval,
+            shrunk=self.image.shrunk,
+        )
 
     def put(self, levels: Sequence[ArrayLike], box: Box, values: np.ndarray) -> None:
         """Store a tile on the first levels of a pyramid."""

@@ -46,10 +46,14 @@ def claimed(target: Path, identity: str | None) -> Iterator[Path]:
             shutil.rmtree(root, ignore_errors=True)
 
 
-def job_identity(job: Job, model: Model | None, tile: Sequence[int]) -> str | None:
+def job_identity(job: Job, layout: Sequence[object]) -> str | None:
     """A digest of all that decides the tiles; None if some of that is an array, which has no cheap identity."""
-    parts = [model] if model else [job.extractor, *filter(None, [getattr(job.head, "projection", None)])]
-    facts: list[Any] = [*map(fingerprint, parts), job.gain, tile]
+    parts = (
+        [job.head]
+        if isinstance(job.head, Model)
+        else [job.extractor, *filter(None, [getattr(job.head, "projection", None)])]
+    )
+    facts: list[Any] = [*map(fingerprint, parts), job.gain, layout]
     facts.append([output.name for output in job.outputs])
     for image in filter(None, (job.image, job.mask, job.outputs[0].touch_ups)):
         if image.path is None or image.reopen is None:

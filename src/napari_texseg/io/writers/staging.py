@@ -17,13 +17,18 @@ from .names import shortened
 from .result_file import ResultFile
 
 CHUNK = 1024
-FORMATS = {".zarr": "zarr", ".tif": "tiff", ".tiff": "tiff", ".btf": "tiff", ".png": "png"}
+FORMATS = {".zarr": "zarr", ".tif": "tiff", ".tiff": "tiff", ".btf": "tiff", ".png": "png", ".geojson": "geojson"}
 
 
-def format_of(path: Path) -> str:
-    if path.suffix.lower() not in FORMATS:
+def checked_format(path: Path, result: ResultFile) -> str:
+    kind = FORMATS.get(path.suffix.lower())
+    if kind is None or (kind == "geojson" and not result.classes):
         raise InputError(f"Cannot tell what to write to {path}. End its name in .ome.tif, .ome.zarr or .png.")
-    return FORMATS[path.suffix.lower()]
+    if kind == "png":
+        from .png import check_fits
+
+        check_fits(result)
+    return kind
 
 
 class StagedResult:
@@ -52,7 +57,7 @@ class StagedResult:
         self.levels[level][box] = self.result.halved(self.levels[level - 1][finer])
 
     def publish(self) -> None:
-        kind = format_of(self.target)
+        kind = FORMATS[self.target.suffix.lower()]
         if kind == "zarr":
             self._publish_store()
             return
@@ -61,6 +66,10 @@ class StagedResult:
                 from . import png
 
                 png.write(draft, self.levels[0], self.result)
+            elif kind == "geojson":
+                from . import geojson
+
+                geojson.write(draft, self.levels[0], self.result)
             else:
                 from . import tiff
 

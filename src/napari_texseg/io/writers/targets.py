@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...data.image import Image
+from ...data.regions import Regions
 from ...errors import InputError
 from ..atomic import unwritable
 from ..readers.images import is_image
 
 
-def check_targets(targets: Sequence[Path], inputs: Sequence[Image | Path | None], overwrite: bool) -> None:
-    sources = [p.resolve() for i in inputs if i for p in (_files_of(i) if isinstance(i, Image) else [i])]
+def check_targets(targets: Sequence[Path], inputs: Sequence[Image | Regions | Path | None], overwrite: bool) -> None:
+    sources = [p.resolve() for i in inputs if i for p in _files_of(i)]
     resolved = [target.resolve() for target in targets]
     if len(set(resolved)) < len(resolved):
         raise InputError("Two results would go to the same path. Give each its own name.")
@@ -32,8 +33,10 @@ def check_targets(targets: Sequence[Path], inputs: Sequence[Image | Path | None]
             raise InputError(f"Cannot write {target}: there is no folder {target.parent}.")
 
 
-def _files_of(image: Image) -> Sequence[Path]:
+def _files_of(image: Image | Regions | Path) -> Sequence[Path]:
     """A bare Zarr array or memory map is a file too. A folder of planes is only those, so results may join them."""
+    if not isinstance(image, Image):
+        return [image] if isinstance(image, Path) else [image.path] if image.path else []
     array = image.arrays[0]
     path = getattr(getattr(array, "store", None), "root", None) or getattr(array, "filename", None)
     return [p for p in image.files if is_image(p) or not p.is_dir()] or ([Path(path)] if path else [])

@@ -12,7 +12,6 @@ import tifffile
 from ...data.boxes import tiles
 from ...data.image import ArrayLike, arranged
 from ...engine.parallel import workers
-from .. import metadata
 from .result_file import ResultFile
 
 _TILE, _MOST_PLAIN_BYTES = 512, 256 * 2**20
@@ -62,7 +61,7 @@ def _options(result: ResultFile) -> dict[str, Any]:
 
 
 def _ome(result: ResultFile) -> dict[str, Any]:
-    fields: dict[str, Any] = {"axes": result.axes, "Description": metadata.note(result.classes, result.pixel_size)}
+    fields: dict[str, Any] = {"axes": result.axes, "Description": result.note}
     fields |= {f"PhysicalSize{axis}": size for axis, size in result.pixel_size.items()}
     (name, origin), planes = result.place, prod(result.shape[:-2])
     if name:

@@ -9,18 +9,21 @@ from threading import Lock
 from typing import NamedTuple
 
 from ..data.image import Image
+from ..data.regions import Regions
 from ..engine.guard import Gain
 from ..engine.parallel import parallel
 from ..errors import InputError
+from ..io.atomic import unwritable
+from ..io.inputs import Source, source_at, sources
+from ..io.readers.images import open_data_set, scene_of
+from ..io.readers.reading import Reading
+from ..io.writers import names
+from ..io.writers.exporting import Written, write_job
+from ..io.writers.staging import FORMATS
+from ..io.writers.targets import check_targets
 from ..model import Model
-from .atomic import unwritable
-from .inputs import Source, source_at, sources
-from .readers.images import open_data_set, scene_of
-from .readers.reading import Reading
-from .writers import names
-from .writers.exporting import segment
-from .writers.staging import FORMATS
-from .writers.targets import check_targets
+from .areas import measure
+from .report import FILES, PICTURE_EDGE, Entry, Report
 
 EXTRAS = names.KINDS[1:]
 _SMALL_FILE_BYTES = 2**20  # files this small cannot keep all cores busy one at a time
@@ -48,14 +51,27 @@ class Batch:
     suffix: str = ".ome.tif"
     reading: Reading = field(default_factory=Reading)
     all_scenes: bool = False
-    mask: Image | None = None
+    mask: Image | Regions | None = None
+    report: bool = False
     gain: Gain = None
     overwrite: bool = False
     protected: Sequence[Path] = ()  # other inputs
 
     def run(self, inputs: Sequence[Path], output: Path, progress: Callable[[float], None], notify: Notify) -> Outcome:
         """`output` is a file by its suffix, or else a folder. `progress` gets the share done."""
-        items = (self._one_item if output.suffix.lower() in FORMATS else self._items)(inputs, output, notify)
+        skipped: list[str] = []
+        entries: dict[tuple[int, int], Entry] = {}
+
+        def note(text: str) -> None:
+            skipped.append(text)
+            notify(text)
+
+        to_a_file = output.suffix.lower() in FORMATS
+        items, folder = (
+            (self._one_item if to_a_file else self._items)(inputs, output, note),
+            output.parent if to_a_file else output,
+        )
+        check_targets([folder / name for name in FILES if self.report], self.protected, self.overwrite)
         outcome, lock, opened = Outcome([], []), Lock(), lru_cache(2)(open_data_set)
         by_name: dict[str, list[Path]] = {}  # comparing every output with every input would take quadratic time
         for file in {
@@ -74,7 +90,12 @@ class Batch:
             (source, scene, target), path = items[index], items[index].source.path.absolute()
             try:
                 image = self.reading.corrected(scene_of(opened(path), path, scene, self.reading.level))
-                outcome.written.extend(self._segment(image, target, by_name, advance))
+                for position, written in enumerate(self._segment(image, target, by_name, advance)):
+                    outcome.written.append(written.path)
+                    if self.report:
+                        entries[index, position] = Entry.of(
+                            _title(items[index], image, position), written, written.found
+                        )
             except InputError as error:
                 where = f"{source.path}, scene {scene}" if len(source.names) > 1 else source.path
                 outcome.failures.append(error if path.name in str(error) else InputError(f"{where}: {error}"))
@@ -84,6 +105,11 @@ class Batch:
         parallel(one, small)
         for index in sorted(set(range(len(items))) - set(small)):
             one(index)
+        if self.report:
+            regions = self.mask if isinstance(self.mask, Regions) else None
+            Report(
+                self.model, [entries[key] for key in sorted(entries)], outcome.failures, skipped, regions, self.gain
+            ).write(folder)
         return outcome
 
     def _one_item(self, inputs: Sequence[Path], output: Path, notify: Notify) -> list[Item]:
@@ -130,25 +156,25 @@ class Batch:
 
     def _segment(
         self, image: Image, output: Path, inputs: dict[str, list[Path]], advance: Callable[[int, int], None]
-    ) -> list[Path]:
-        extras = {name: names.beside(output, name) for name in self.also}
-        targets = [
-            names.with_part(path, part) for path in (output, *extras.values()) for part in names.position_parts(image)
-        ]
-        in_reach = [file for target in targets for file in inputs.get(target.resolve().name, ())]
-        check_targets(targets, [*self.protected, *in_reach], self.overwrite)
-        return segment(
-            self.model,
-            image,
-            output,
-            mask=self.mask,
-            gain=self.gain,
-            overwrite=self.overwrite,
-            progress=advance,
-            probabilities=extras.get("probabilities"),
-            uncertainty=extras.get("uncertainty"),
-            overlay=extras.get("overlay"),
-        )
+    ) -> list[Written]:
+        output = output.absolute()
+        targets = {"labels": output} | {name: names.beside(output, name) for name in self.also}
+        every = [names.with_part(path, part) for path in targets.values() for part in names.position_parts(image)]
+        in_reach = [file for target in every for file in inputs.get(target.resolve().name, ())]
+        check_targets(every, [*self.protected, *in_reach], self.overwrite)
+        job = self.model.job(image, [name for name in targets if name != "overlay"], self.mask, self.gain)
+        regions = self.mask if isinstance(self.mask, Regions) else None
+        count = (lambda labels: measure(labels, regions=regions).rows) if self.report else None
+        return write_job(job, targets, self.overwrite, advance, PICTURE_EDGE * self.report, count)
+
+
+def _title(item: Item, image: Image, position: int) -> str:
+    """The file's name, with its folder if another has that name too; then its scene and position."""
+    path, scene = item.source.path, image.name or f"scene {image.scene}"
+    file = path.name if item.output.name.startswith(names.stem(path)[:99]) else str(path)
+    return " ".join(
+        filter(None, (file, scene * (len(item.source.specimens) > 1), names.position_parts(image)[position]))
+    )
 
 
 def _is_small(source: Source) -> bool:

@@ -1,0 +1,46 @@
+"""The schema of an audit file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..io.formats.archive import FileFormat
+from ..io.formats.records import ClassRecord, Record
+from .audit import Audit
+from .strata import Draw
+
+FORMAT = FileFormat("audit", max_bytes=16 * 2**20)
+
+
+def save(audit: Audit, path: Path) -> None:
+    fields = vars(audit) | audit.draw._asdict()
+    FORMAT.save(path, AuditRecord.model_validate({key: fields[key] for key in AuditRecord.model_fields}).model_dump())
+
+
+def load(path: Path) -> Audit:
+    return FORMAT.load(path, lambda content: AuditRecord.model_validate(content).build())
+
+
+class AuditRecord(Record):
+    places: np.ndarray
+    strata: np.ndarray
+    weights: np.ndarray
+    labels: np.ndarray
+    answers: np.ndarray
+    classes: list[ClassRecord]
+    sources: list[Any]  # pydantic's text refuses file names that are not UTF-8
+    model: str
+
+    def build(self) -> Audit:
+        fitting = len(self.places) == len(self.strata) and self.weights.shape == self.labels.shape
+        whole = all(array.dtype.kind == "i" and array.min() >= 0 for array in (self.places, self.strata, self.labels))
+        if not (
+            fitting and whole and self.strata.max() < len(self.weights) and self.places[:, 0].max() < len(self.sources)
+        ):
+            raise ValueError("its arrays do not fit together")
+        draw, classes = (
+            Draw(self.places, self.strata, self.weights, self.labels),
+            tuple(c.build() for c in self.classes),
+        )
+        return Audit(draw, self.answers, classes, tuple(map(str, self.sources)), self.model)

@@ -1,0 +1,81 @@
+"""Plots of areas and of objects' sizes."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..data.classes import TextureClass
+from ..errors import InputError
+from ..io.atomic import replacing
+from .tables import Row
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SIZES = {"volume_um3": "volume (µm³)", "area_um2": "area (µm²)", "pixels": "pixels"}
+_MOST_NAMED = 12
+
+
+def areas(rows: Sequence[Row], classes: Sequence[TextureClass]) -> "Figure":
+    """Summed over regions and positions: over time, with a line for each image and class, or else as bars."""
+    figure, axes = _figure()
+    size = next(key for key in _SIZES if all(key in row for row in rows))
+    when = "time_s" if all("time_s" in row for row in rows) else "time"
+    series: dict[tuple[int, str, str], dict[float, float]] = {}
+    timed = any(row["time"] for row in rows)
+    for row in rows:
+        own = series.setdefault((row["class"], row["name"], row["image"] * timed), {})
+        own[row[when]] = own.get(row[when], 0) + row[size]
+    colours, lines = {c.id: c.colour for c in classes}, {}
+    for (class_id, name, _), values in series.items():
+        if timed:
+            (lines[name],) = axes.plot(list(values), list(values.values()), ".-", color=colours.get(class_id, "grey"))
+        else:
+            axes.bar(_as_text(name), sum(values.values()), color=colours.get(class_id, "grey"))
+    axes.set(ylabel=_SIZES[size], xlabel=("time (s)" if when == "time_s" else "time point") * timed, ylim=(0, None))
+    return _with_legend(figure, lines)
+
+
+def sizes(columns: Mapping[str, np.ndarray], classes: Sequence[TextureClass]) -> "Figure":
+    figure, axes = _figure()
+    key = "diameter_um" if "diameter_um" in columns else "diameter_px"
+    diameters, drawn = columns[key], {}
+    edges = np.geomspace(0.9 * diameters.min(), 1.1 * diameters.max(), 31) if len(diameters) else np.array([1, 10])
+    for texture in classes:
+        if len(own := diameters[columns["class"] == texture.id]):
+            drawn[f"{texture.name} ({len(own)})"] = axes.stairs(
+                *np.histogram(own, edges), color=texture.colour, linewidth=1.5
+            )
+    axes.set(
+        xscale="log", xlabel=f"equivalent diameter ({'µm' if key == 'diameter_um' else 'pixels'})", ylabel="objects"
+    )
+    return _with_legend(figure, drawn)
+
+
+def save(figure: "Figure", path: Path) -> None:
+    if (kind := path.suffix.lower()[1:]) not in ("png", "svg", "pdf"):
+        raise InputError(f"End a plot's name in .png, .svg or .pdf, not {path.name}.")
+    with replacing(path) as draft:
+        figure.savefig(draft, format=kind, dpi=200)
+
+
+def _figure() -> tuple["Figure", Any]:
+    from matplotlib.figure import Figure
+
+    figure = Figure((4.8, 3.2), layout="constrained")
+    axes = figure.subplots()
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def _with_legend(figure: "Figure", drawn: Mapping[str, Any]) -> "Figure":
+    if 0 < len(drawn) <= _MOST_NAMED:
+        figure.axes[0].legend(drawn.values(), [f" {_as_text(name)}" for name in drawn], frameon=False)
+    return figure
+
+
+def _as_text(name: str) -> str:
+    """Matplotlib takes what stands between dollars for a formula."""
+    return name.replace("$", r"\$")
