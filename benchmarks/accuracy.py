@@ -147,11 +147,8 @@ def audits(suites, _):
     found = {name: np.concatenate([list(intervals(case)) for case in suite]) for name, suite in suites.items()}
     for name, rows in (found | {"all": np.concatenate(list(found.values()))}).items():
         holds, width, plain, off, map_off = rows.mean(axis=0)
-        print(
-            f"{name}: {holds:.1%} of {len(rows)} intervals hold the truth; {width / plain:.2f} of a plain count's width;",
-            end="",
-        )
-        print(f" off by {100 * off:.1f} points, the map by {100 * map_off:.1f}")
+        print(f"{name}: {holds:.1%} of {len(rows)} intervals hold the truth, at {width / plain:.2f} of a plain count's")
+        print(f"  width. The estimate is off by {100 * off:.1f} points, and the map by {100 * map_off:.1f}.")
 
 
 def intervals(case):

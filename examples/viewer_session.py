@@ -1,4 +1,4 @@
-"""What the three widgets do, from a script. Pass a napari.Viewer() in place of the model to watch it."""
+"""What the widgets do, from a script. Pass a napari.Viewer() in place of the model to watch it."""
 
 from napari.components import ViewerModel
 

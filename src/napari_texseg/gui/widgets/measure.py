@@ -121,7 +121,8 @@ class MeasureWidget(Panel):
             set_quietly(self.max_hole, classes.cleanup.max_hole)
             if classes.cleanup and (own := (*classes.cleanup.classes, 0)[0]) in self.texture.choices:
                 set_quietly(self.texture, own)
-        if self._measured and not (result and not result.problem and self._measured == self._state(result)):
+        auditing = self.audit.auditor and self.audit.auditor.stepping  # figures would sway the answers
+        if self._measured and (auditing or not result or result.problem or self._measured != self._state(result)):
             self._show(None, None, [], None)  # the table never differs from the screen
 
     def _state(self, result: ResultLayer) -> Any:
