@@ -5,18 +5,10 @@ import tempfile
 from pathlib import Path
 
 import click
-import numpy as np
-import shapely
-from timing import TEXSEG, big_zarr, process
+from timing import TEXSEG, big_zarr, discs, process
 
 import napari_texseg as ts
 from napari_texseg import samples
-
-
-def regions(edge):
-    """A hundred discs, which cover half of the image."""
-    centres = (np.indices((10, 10)).reshape(2, -1).T + 0.5) * edge / 10
-    return [shapely.geometry.mapping(shapely.Point(centre).buffer(edge / 25, 64)) for centre in centres]
 
 
 @click.command()
@@ -26,7 +18,7 @@ def main(edge):
     with tempfile.TemporaryDirectory() as folder:
         ts.train(sample.image, sample.strokes).save(Path(folder, "model"))
         big_zarr(Path(folder, "in.zarr"), sample.image, (edge, edge, 3))
-        Path(folder, "regions.geojson").write_text(json.dumps(regions(edge)))
+        Path(folder, "regions.geojson").write_text(json.dumps(discs(edge)))
         jobs = {
             "Segmenting": "segment model in.zarr -o labels.ome.zarr",
             "Areas": "measure labels.ome.zarr -o areas.csv",

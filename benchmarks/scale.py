@@ -15,6 +15,7 @@ import napari_texseg as ts
 from napari_texseg import samples
 
 SHAPES = {"1": (32768, 32768), "1 wide": (8192, 131072), "1 RGB": (32768, 32768, 3), "10": (100_000, 100_000)}
+SHAPES["10 RGB"] = (100_000, 100_000, 3)
 
 
 def big_tiff(path, image, shape):

@@ -1,5 +1,6 @@
 """Seconds for every other feature, on a small and a large input."""
 
+import json
 import os
 import tempfile
 from pathlib import Path
@@ -7,11 +8,13 @@ from pathlib import Path
 import numpy as np
 import tifffile
 from click.testing import CliRunner
+from napari.components import ViewerModel
 from PIL import Image
-from timing import seconds, tiled
+from timing import discs, seconds, tiled
 
 import napari_texseg as ts
 from napari_texseg import cli, samples
+from napari_texseg.gui import Workbench
 from napari_texseg.kernels.arithmetic import product
 from napari_texseg.kernels.buffers import empty
 
@@ -33,6 +36,10 @@ def jobs(model, edge):
     Path(f"files{edge}").mkdir()
     for index, part in enumerate(image.reshape(-1, 256, edge // 256, 256).swapaxes(1, 2).reshape(-1, 256, 256)):
         tifffile.imwrite(f"files{edge}/{index}.tif", part)
+    Path("regions.geojson").write_text(json.dumps(discs(edge)))
+    regions, tidy, bench = ts.open_regions("regions.geojson"), model.cleaned(50, 50), Workbench(ViewerModel())
+    layer = bench.viewer.add_image(image)
+    bench.segment(layer, model)
     return {
         "`predict`": lambda: model.predict(image),
         "`predict_proba`": lambda: model.predict_proba(image),
@@ -42,11 +49,22 @@ def jobs(model, edge):
         "`reduce_features`, fitting": lambda: ts.reduce_features(ts.compute_features(image)),
         "`cluster`, proposing the count": lambda: ts.cluster(image),
         "`measure`, with a reference": lambda: ts.measure(labels, labels[::-1]),
+        "`measure`, in 100 regions": lambda: ts.measure(labels, regions=regions),
+        "`measure`, with intensities": lambda: ts.measure(labels, intensity=image),
+        "`measure_objects`": lambda: ts.measure_objects(labels),
+        "`predict`, with clean-up": lambda: tidy.predict(image),
+        "`audit`": lambda: ts.audit(model, image),
         "`texseg segment`, tiled TIFF to OME-Zarr": lambda: texseg("segment m tiled.tif -o out.zarr"),
         "`texseg segment`, LZW strips to OME-TIFF": lambda: texseg("segment m strips.tif -o out.tif"),
         "`texseg segment`, PNG to PNG": lambda: texseg("segment m in.png -o out.png"),
         "`texseg segment`, cut into files of 256²": lambda: texseg(f"segment m files{edge} -o out"),
+        "The same, with a report": lambda: texseg(f"segment m files{edge} -o out --report"),
+        "`texseg segment`, tiled TIFF to outlines": lambda: texseg("segment m tiled.tif -o out.geojson"),
         "`texseg measure`": lambda: texseg("measure out.tif -o out.csv"),
+        "`texseg measure --objects`": lambda: texseg("measure out.tif --objects -o out.csv"),
+        "Viewer: areas": lambda: bench.measure(layer),
+        "Viewer: objects": lambda: bench.measure_objects(layer),
+        "Viewer: export": lambda: bench.export(layer, None, "viewer.ome.tif", overwrite=True),
     }
 
 

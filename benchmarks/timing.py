@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import shapely
 import zarr
 
 TEXSEG = str(Path(sys.executable).with_name("texseg"))
@@ -28,6 +29,12 @@ def tiled(image, *shape):
         [(0, max(n - m, 0)) for n, m in zip(shape, image.shape, strict=False)] + [(0, 0)] * (image.ndim - len(shape)),
         "symmetric",
     )[tuple(map(slice, shape))].copy()
+
+
+def discs(edge):
+    """A hundred, as GeoJSON. They cover half of a square."""
+    centres = (np.indices((10, 10)).reshape(2, -1).T + 0.5) * edge / 10
+    return [shapely.geometry.mapping(shapely.Point(centre).buffer(edge / 25, 64)) for centre in centres]
 
 
 def big_zarr(path, image, shape):

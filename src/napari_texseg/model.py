@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from .classify import stages
 from .classify.decision import winners
 from .classify.network import softmax
 from .classify.refinement import Refinement
@@ -174,7 +173,11 @@ class Model:
 
     def cells(self, maps: FeatureMaps, focus: Focus = EVERYWHERE) -> Planes:
         """The probability of each class and, last, the familiarity."""
-        *_, scores, familiarity = stages.run(self.stages[0], self.stages[1:], maps, focus)
+        evidence = self.stages[0](maps, focus)
+        del maps  # a third of a tile's memory
+        for stage in self.stages[1:]:
+            evidence = stage(evidence)
+        *_, scores, familiarity = evidence
         familiarity = familiarity.cropped(scores.box).enlarged(scores.step)
         values = empty((len(self.classes) + 1, *scores.values.shape[1:]))
         if self.merged:

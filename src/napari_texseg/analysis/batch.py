@@ -27,6 +27,7 @@ from .report import FILES, PICTURE_EDGE, Entry, Report
 
 EXTRAS = names.KINDS[1:]
 _SMALL_FILE_BYTES = 2**20  # files this small cannot keep all cores busy one at a time
+_BYTES_FOR_A_SMALL_FILE = 2**29
 Notify = Callable[[str], None]
 
 
@@ -102,7 +103,7 @@ class Batch:
             advance(1, 1)
 
         small = [i for i, item in enumerate(items) if _is_small(item.source)]
-        parallel(one, small)
+        parallel(one, small, _BYTES_FOR_A_SMALL_FILE)
         for index in sorted(set(range(len(items))) - set(small)):
             one(index)
         if self.report:

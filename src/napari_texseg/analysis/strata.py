@@ -11,7 +11,7 @@ from ..data.boxes import shape_of, tiles
 from ..data.image import GRID, Box
 from ..engine.job import Job
 from ..engine.parallel import parallel
-from ..engine.tiles import tile_shape
+from ..engine.tiles import tile_bytes, tile_shape
 from ..errors import InputError
 
 MOST_POINTS = 5000
@@ -33,7 +33,8 @@ def draw(jobs: Sequence[Job], n: int, seed: int) -> Draw:
         raise InputError("The images of one audit must have the same axes.")
     share = min(_CANDIDATES / sum(prod(job.image.grid()) for job in jobs), 1)
     boxes = [(number, job, box) for number, job in enumerate(jobs) for box in tiles(job.image.grid(), tile_shape(job))]
-    places, labels, doubts = map(np.concatenate, zip(*parallel(partial(_candidates, share, seed), boxes), strict=True))
+    found = parallel(partial(_candidates, share, seed), boxes, max(tile_bytes(job, tile_shape(job)) for job in jobs))
+    places, labels, doubts = map(np.concatenate, zip(*found, strict=True))
     if not len(labels):
         raise InputError("The map has no labelled pixels.")
     random, members = np.random.default_rng(seed), []

@@ -114,9 +114,9 @@ class Job:
             return Tile(self, box, around, None, outside)
         wide = grown(box, self.margins, self.image.grid())
         pixels = self.guard(wide, around, around.read() if pixels is None else pixels)
-        maps, missing = self.extractor.extract(around, pixels)
+        tile, missing = self.extractor.prepared(around, pixels)
         wanted = [slice(int(along[0]), int(along[-1]) + 1) for along in self.positions(around, wide)]
-        cells = self.head.cells(maps, Focus(wanted, self.halo))
+        cells = self.head.cells(self.extractor.features.extract(tile), Focus(wanted, self.halo))
         if missing is not None:
             outside = missing[around.under(around.centres(box))] | (False if outside is None else outside)
         return Tile(self, box, around, cells, outside)

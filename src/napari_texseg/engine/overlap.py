@@ -12,7 +12,7 @@ from ..data.boxes import relative, tiles
 from ..data.image import GRID, ArrayLike, Box, arranged
 from .job import Job
 from .parallel import parallel, workers
-from .tiles import tile_shape
+from .tiles import tile_bytes, tile_shape
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -34,7 +34,7 @@ def computed(job: Job, tile: int | None = None) -> list[np.ndarray]:
         for array, values in zip(arrays, job(box), strict=True):
             array[(slice(None),) * (array.ndim - len(box)) + box] = values
 
-    parallel(fill, tiles(grid, shape))
+    parallel(fill, tiles(grid, shape), tile_bytes(job, shape))
     return arrays
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import dask.config
 import dask.system
+import psutil
 
 from ..kernels.buffers import POOL, Pool
 
@@ -21,8 +22,8 @@ def workers() -> int:
     return int(dask.config.get("num_workers", None) or dask.system.CPU_COUNT)
 
 
-def parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Map on threads. When this returns or raises, no item is being worked on any more."""
+def parallel(function: Callable[[Item], Result], items: Sequence[Item], bytes_each: float = 2**27) -> list[Result]:
+    """Map on as many threads as have room. When this returns or raises, no item is being worked on any more."""
     results: list[Any] = [None] * len(items)
     pending, stop, ended = iter(range(len(items))), STOP.get(), Event()
 
@@ -38,6 +39,8 @@ def parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[
             results[index] = function(items[index])
 
     threads = min(workers(), len(items))
+    if threads > 1:
+        threads = min(threads, int(psutil.virtual_memory().available / bytes_each))
     if threads < 2:
         copy_context().run(work)
         return results

@@ -11,6 +11,7 @@ _LARGEST_EDGE, _SMALLEST_EDGE = 2048, 256
 # How many copies of each kind of value are alive at the worst moment.
 _NARROW_COPIES, _CELL_COPIES, _OUTPUT_COPIES = 2, 4, 3
 _BYTES_TO_READ_A_VALUE = 11
+_HEADROOM = 1.5
 
 
 def tile_shape(job: Job, edge: int | None = None) -> tuple[int, ...]:
@@ -32,6 +33,13 @@ def tile_shape(job: Job, edge: int | None = None) -> tuple[int, ...]:
     # Small frames go through together, which spreads the cost of each call.
     frames = max(int(min(affordable, rows * columns) / 4 // (height * width)), 1)
     return (1, min(max(frames // depth, 1), times), min(frames, depth), rows, columns)
+
+
+def tile_bytes(job: Job, shape: Sequence[int]) -> float:
+    """What one thread needs, with room to spare for its allocator and for writing."""
+    halos = [halo * scale for halo, scale in zip((0, 0, *job.halo), job.view.scale, strict=True)]
+    read = prod(min(n + 2 * halo, size) for n, halo, size in zip(shape, halos, job.image.grid(), strict=True))
+    return _HEADROOM * read * _bytes_per_pixel(job)
 
 
 def _volume_tile(job: Job, edge: int | None) -> tuple[int, ...]:

@@ -128,9 +128,13 @@ class Extractor:
 
     def extract(self, around: Surroundings, pixels: np.ndarray) -> tuple[FeatureMaps, np.ndarray | None]:
         """The features of what `read` gave for some surroundings, and which of those pixels are missing, if any."""
+        tile, missing = self.prepared(around, pixels)
+        return self.features.extract(tile), missing
+
+    def prepared(self, around: Surroundings, pixels: np.ndarray) -> tuple[Planes, np.ndarray | None]:
+        """Likewise the working pixels, on the model's grey levels."""
         values, missing = self.intensity(pixels.reshape(len(pixels), -1, *pixels.shape[-2:]))
-        maps = self.features.extract(self._planes(around.resampled(values)))
-        return maps, None if missing is None else missing.reshape(pixels.shape[1:])
+        return self._planes(around.resampled(values)), None if missing is None else missing.reshape(pixels.shape[1:])
 
     def _planes(self, values: np.ndarray) -> Planes:
         return Planes(values, values.shape[1:], self.aspect or inf, features=self.intensity.channels)

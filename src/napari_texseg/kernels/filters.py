@@ -100,6 +100,12 @@ def _padded_index(size: int, length: int, factor: int = 1) -> np.ndarray:
 
 
 def _kernel_taps(weights: np.ndarray, factor: int, size: int) -> Taps:
+    return _cached_taps(tuple(weights.tolist()), factor, size)
+
+
+@lru_cache(256)
+def _cached_taps(values: tuple[float, ...], factor: int, size: int) -> Taps:
+    weights = np.array(values)
     used = _nonzero(weights)
     sources = _padded_index(size, len(weights), factor)[np.arange(0, size, factor)[:, None] + used]
     return Taps(sources, weights[None, used].astype(f32).repeat(len(sources), axis=0))

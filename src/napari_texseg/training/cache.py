@@ -27,10 +27,14 @@ class ByteCache:
 
 
 class FeatureCache:
-    """Samples are small and all needed each time, so whole windows must not crowd them out."""
+    """Samples are small and all needed each time, so whole windows must not crowd them out.
 
-    def __init__(self, megabytes: int = 256) -> None:
-        self.windows, self.samples = ByteCache(0.75 * megabytes * 2**20), ByteCache(0.25 * megabytes * 2**20)
+    The default has room for as many dabs as training looks at. Each training visits all of them in turn, so with room
+    for one less it would find none.
+    """
+
+    def __init__(self, megabytes: int = 384) -> None:
+        self.windows, self.samples = ByteCache(5 / 6 * megabytes * 2**20), ByteCache(megabytes / 6 * 2**20)
         self._serials: LRUCache = LRUCache(4096)
         self._count, self._lock = count(), Lock()
 

@@ -14,6 +14,7 @@ from ...data.boxes import shape_of, tiles
 from ...data.image import Box
 from ...engine.job import Job
 from ...engine.parallel import parallel
+from ...engine.tiles import tile_bytes
 from ..atomic import replacing
 from .preview import Glimpse, Preview
 from .staging import CHUNK, StagedResult
@@ -42,10 +43,11 @@ def compute(
         glimpses.extend(filter(None, done[1:]))
         advance(done[0])
 
-    _run(partial(_store_tile, job, stages, folder, preview), [box for box in boxes if _name(box) not in finished], take)
+    left = [box for box in boxes if _name(box) not in finished]
+    _run(partial(_store_tile, job, stages, folder, preview), left, take, tile_bytes(job, shape_of(boxes[0])))
     for stage, level, shape in shrinking:
         step = (*(1,) * (len(shape) - 2), 2 * CHUNK, 2 * CHUNK)
-        _run(partial(stage.shrink, level), tiles(shape, step), lambda _: advance(0))
+        _run(partial(stage.shrink, level), tiles(shape, step), lambda _: advance(0), 16 * prod(step))
     return glimpses
 
 
@@ -70,9 +72,9 @@ def _name(box: Box) -> str:
     return "-".join(str(span.start) for span in box)
 
 
-def _run(task: Callable[[Box], Any], boxes: Sequence[Box], take: Callable[[Any], None]) -> None:
+def _run(task: Callable[[Box], Any], boxes: Sequence[Box], take: Callable[[Any], None], bytes_each: float) -> None:
     if (client := active_client()) is None:
-        parallel(lambda box: take(task(box)), boxes)
+        parallel(lambda box: take(task(box)), boxes, bytes_each)
         return
     from distributed import as_completed
 
