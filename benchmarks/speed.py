@@ -1,4 +1,4 @@
-"""Speed beside the peers, all timed in this one run."""
+"""Speed beside the peers, all timed in this one run, and each side as the best of as many runs."""
 
 import os
 import sys
@@ -14,7 +14,7 @@ import numpy as np
 import peers
 import tifffile
 from scipy import ndimage
-from timing import TEXSEG, big_zarr, process, seconds, tiled
+from timing import TEXSEG, process, seconds, tiled
 
 import napari_texseg as ts
 from napari_texseg.features import banks, cascade
@@ -38,8 +38,8 @@ def against_scikit_image(
     model, peer = ts.train(image, strokes, settings), peers.scikit_image([image], [strokes])
     large, small = (tiled(image, *size) for size in sizes)
     source = wrap(large)
-    ours = np.prod(sizes[0]) / 1e6 / seconds(lambda: np.asarray(model.predict(source)))
-    theirs = np.prod(sizes[1]) / 1e6 / seconds(lambda: peer(small), 1)
+    ours = np.prod(sizes[0]) / 1e6 / seconds(lambda: np.asarray(model.predict(source)), 2)
+    theirs = np.prod(sizes[1]) / 1e6 / seconds(lambda: peer(small), 2)
     row(f"predict, {job}", ours, theirs, "Mpx/s", ours / theirs)
     return model, ours
 
@@ -58,7 +58,7 @@ def scipy_unser(image):
     return [ndimage.correlate1d(ndimage.correlate1d(e, window, 0), window, 1) for e in energies]
 
 
-def processes(model, steel, rate):
+def processes(model, steel):
     import pickle
 
     from skimage.feature import multiscale_basic_features
@@ -74,19 +74,42 @@ def processes(model, steel, rate):
         min(process(*command)[0] for _ in range(3)) for command in (small, (sys.executable, "-c", PEER_SCRIPT))
     )
     row("`texseg segment`, 512², whole process, against a script", ours, theirs, "s", theirs / ours)
-    big_zarr("giga.zarr", steel.image, (32768, 32768))
-    ours = 32768**2 / 1e6 / process(TEXSEG, "segment", "m.texseg", "giga.zarr", "-o", "out.ome.zarr")[0]
-    row("`texseg segment`, 1 Gpx, Zarr to OME-Zarr, against `predict`", ours, rate, "Mpx/s", ours / rate)
     first = process(TEXSEG, "demo", "--no-viewer", env=os.environ | {"NUMBA_CACHE_DIR": "cold"})[0]
     print(f"\nThe first `texseg demo` ever, with compilation: {first:.1f} s")
 
 
+def file_to_file(slide):
+    """Glass, pale tissue and dark tissue, painted on every 200th row. The slide is mirrored to 0.4 Gpx."""
+    light = ndimage.uniform_filter(slide.mean(axis=2), 31)
+    strokes = np.select(
+        [light > 0.95 * light.max(), abs(light / light.max() - 0.7) < 0.05, light < 0.45 * light.max()], [1, 2, 3]
+    )
+    strokes[np.arange(len(strokes)) % 200 > 2] = 0
+    ts.train(slide, strokes).save("slide.texseg")
+    tifffile.imwrite("slide.tif", tiled(slide, 20_000, 20_000), tile=(256, 256), compression="jpeg", photometric="rgb")
+    command = (TEXSEG, "segment", "slide.texseg", "slide.tif", "-o", "slide.ome.tif", "--overwrite")
+    ours = 400 / min(process(*command)[0] for _ in range(2))
+    peer, part = peers.scikit_image([slide], [strokes]), slide[len(slide) // 2 :][:1024]
+    theirs = part[..., 0].size / 1e6 / seconds(lambda: peer(part), 2)
+    row(
+        "`texseg segment`, a JPEG slide to OME-TIFF, against scikit-image in memory",
+        ours,
+        theirs,
+        "Mpx/s",
+        ours / theirs,
+    )
+
+
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, path_type=Path))
-def main(folder):
+@click.option("--slide", type=click.Path(exists=True, resolve_path=True), help="A small RGB slide of tissue on glass.")
+def main(folder, slide):
     """FOLDER holds the labelled cases."""
-    steel, glands, neurons = (cases.load(folder / suite)[0] for suite in ("steel", "glands", "neurons"))
-    mosaic = cases.load(folder / "mosaic")[-1]
+    suites = cases.load_all(folder)
+    (steel, glands, neurons), mosaic = (
+        (suites[name][0] for name in ("steel", "glands", "neurons")),
+        suites["mosaic"][-1],
+    )
     print("| Job | texseg | Other | Ratio |\n|---|---|---|---|")
     model, rate = against_scikit_image("grey (steel)", steel.image, steel.strokes)
     against_scikit_image("RGB (glands)", glands.image, glands.strokes, sizes=((8192, 8192), (1024, 1024)))
@@ -101,18 +124,14 @@ def main(folder):
     against_scikit_image("3-D", volume, painted, ts.Settings(volumetric=True), sizes=((256, 512, 512), (32, 256, 256)))
 
     large = tiled(steel.image, 8192, 8192)
-    rates = [
-        large.size / 1e6 / seconds(partial(ts.train(c.image, c.strokes).predict, large), 2)
-        for c in cases.load(folder / "steel")
-    ]
     with dask.config.set(num_workers=1):
         alone = large.size / 1e6 / seconds(lambda: model.predict(large))
     row("two threads against one", rate, alone, "Mpx/s", rate / alone)
     image = tiled(steel.image, 4000, 4000)
     for preset, plain in (("xiao", scipy_xiao), ("unser", scipy_unser)):
         ours, theirs = (
-            seconds(lambda p=preset: ts.compute_features(image, p).data),
-            seconds(lambda f=plain: f(image), 1),
+            seconds(lambda p=preset: ts.compute_features(image, p).data, 2),
+            seconds(lambda f=plain: f(image), 2),
         )
         row(f"features, {preset}, 4000², against scipy.ndimage", ours, theirs, "s", theirs / ours)
     wide, narrow = (
@@ -125,8 +144,16 @@ def main(folder):
     row("train, 1024², against ilastik_recipe", ours, theirs, "s", theirs / ours)
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        processes(model, steel, rate)
-    print(f"Each steel case's model: {min(rates):.0f} to {max(rates):.0f} Mpx/s, median {np.median(rates):.0f}")
+        processes(model, steel)
+        if slide:
+            file_to_file(np.asarray(ts.open_image(slide)))
+    rates = {
+        name: large.size
+        / 1e6
+        / seconds(partial(ts.train(own.image, own.strokes).predict, tiled(own.image, *large.shape)), 2)
+        for name, (*_, own) in suites.items()
+    }
+    print("Mpx/s on the last case of each suite:", ", ".join(f"{name} {rate:.0f}" for name, rate in rates.items()))
 
 
 if __name__ == "__main__":

@@ -54,8 +54,8 @@ def test_files_of_format_1_open_with_their_result():
     assert (saved.classes, saved.settings) == (model.classes, ts.Settings(levels=3, smoothing=4))
 
 
-def test_every_released_format_has_its_ten_models():
-    assert Counter(path.parent.name for path in STORED_MODELS) == {"format-1": 10}
+def test_every_released_format_has_its_models():
+    assert Counter(path.parent.name for path in STORED_MODELS) == {"format-1": 10, "format-2": 11}
 
 
 @pytest.mark.parametrize("path", STORED_MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -74,8 +74,24 @@ def test_stored_models_give_their_labels_before_and_after_saving(tmp_path, path)
         assert (model.report and model.report.confusion.tolist()) == facts["confusion"]
 
 
-def test_stored_strokes_open_with_their_settings():
-    folder = FIXTURES / "format-1"
+def test_a_stored_audit_keeps_its_points_and_its_estimate():
+    sample, expected = ts.Audit.load(FIXTURES / "format-2/half.audit"), np.load(FIXTURES / "format-2/project.npz")
+    np.testing.assert_array_equal(sample.points, expected["points"])
+    assert sample.estimate().rows == [pytest.approx(row) for row in json.loads(expected["estimate"].item())]
+    assert np.sum(sample.answers == -1) == 10
+
+
+def test_a_stored_project_opens_whole():
+    saved = Strokes.load(FIXTURES / "format-2/project.strokes")
+    (sheet,) = saved.sheets
+    assert [c.ignored for c in saved.classes] == [False, True, False]
+    assert (saved.cleanup.min_size, saved.cleanup.max_hole, sheet.choices.pixel_size) == (20, 10, {"Y": 0.5, "X": 0.5})
+    assert np.unique(sheet.touch_ups.patches).tolist() == [0, 3]
+    assert [one.reduction.n_components for one in sheet.derived if one.trains] == [4]
+
+
+@pytest.mark.parametrize("folder", sorted(FIXTURES.glob("format-*")), ids=lambda path: path.name)
+def test_stored_strokes_open_with_their_settings(folder):
     pinned, expected = Strokes.load(folder / "pinned.strokes"), np.load(folder / "strokes.npz")
     assert [sheet.name for sheet in pinned.sheets] == ["plane", "stack é"]
     for sheet, name in zip(pinned.sheets, ("plane", "stack"), strict=True):

@@ -42,7 +42,7 @@ def traced(padded: np.ndarray, top: int, left: int) -> Iterator[Piece]:
     ahead[starts[1:] - 1] = 0  # a ring's last corner starts no segment
     middle, aside = 2 * corners + ahead + 2, ahead[:, ::-1] * (-1, 1)
     inside, outside = (padded[*((middle + side * aside) // 2).T[::-1]] for side in (1, -1))
-    corners += np.int32([left, top])
+    corners += np.array([left, top], np.int32)
     for first, last in pairwise(firsts):
         shell, *holes = (corners[start:stop] for start, stop in pairwise(starts[first : last + 1]))
         own = slice(starts[first], starts[first + 1] - 1)
@@ -103,7 +103,7 @@ def simple_rings(chains: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
     loop = loop[np.all(np.roll(loop, 1, axis=0) != np.roll(loop, -1, axis=0), axis=1)]  # only where it turns
     _, places, visits = np.unique(loop.view(np.int64).ravel(), return_inverse=True, return_counts=True)
     first, *rest = np.split(loop, repeats := np.flatnonzero(visits[places] > 1))
-    parts, seen = [first], {}
+    parts, seen = [first], dict[int, int]()
     for place, part in zip(places[repeats].tolist(), rest, strict=True):
         if place in seen:
             yield np.concatenate([*parts[seen[place] :], part[:1]])

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil, floor
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..errors import InputError
-from .boxes import shape_of
+from .boxes import common, relative, shape_of
 from .classes import TextureClass, named_classes
 from .image import GRID, Box, Image
 from .lazy import LazyArray
@@ -146,11 +147,23 @@ class PlacedRegions:
 
 def _inside(region: Region, box: Box) -> np.ndarray:
     """It broadcasts to the box."""
+    left, top, right, bottom = region.shape.bounds
+    near = common(box[3:], (slice(floor(top), ceil(bottom)), slice(floor(left), ceil(right))))
+    inside = np.zeros(shape_of(box[3:]), bool)
+    inside[relative(near, box[3:])] = _centres_inside(region, near)
+    if region.plane is None:
+        return inside[None, None, None]
+    times, planes = (np.arange(span.start, span.stop) == at for span, at in zip(box[1:3], region.plane, strict=True))
+    return (times[:, None] & planes)[None, :, :, None, None] & inside
+
+
+def _centres_inside(region: Region, box: Box) -> np.ndarray:
+    """Only the blocks that the outline crosses are looked at more closely."""
     import shapely
 
     shape = shapely.from_wkb(region.shape.wkb)  # a prepared geometry must not be shared between threads
     shapely.prepare(shape)
-    (rows, columns), (height, width) = box[3:], shape_of(box)[3:]
+    (rows, columns), (height, width) = box, shape_of(box)
     inside, unsure = np.zeros((1, 1), bool), np.ones((1, 1), bool)
     edge = -(-max(height, width) // _BLOCKS[0]) * _BLOCKS[0]
     for finer in (*_BLOCKS, 1):
@@ -164,10 +177,7 @@ def _inside(region: Region, box: Box) -> np.ndarray:
             blocks = shapely.box(x, y, x + edge, y + edge)
             inside[where] = shapely.contains(shape, blocks)
             unsure[where] = shapely.intersects(shape, blocks) & ~inside[where]
-    if region.plane is None:
-        return inside[None, None, None]
-    times, planes = (np.arange(span.start, span.stop) == at for span, at in zip(box[1:3], region.plane, strict=True))
-    return (times[:, None] & planes)[None, :, :, None, None] & inside
+    return inside
 
 
 def rasterised(labels: Sequence[Any], images: Sequence[Image], known: Sequence[TextureClass] = ()) -> list[Any]:

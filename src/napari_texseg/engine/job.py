@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import NamedTuple, Protocol, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -49,6 +50,9 @@ class Head(Protocol):
     def cells(self, maps: FeatureMaps, focus: Focus = EVERYWHERE) -> Planes: ...
 
 
+_PROBES: WeakKeyDictionary[Head, Planes] = WeakKeyDictionary()
+
+
 @dataclass(frozen=True, eq=False)
 class Job:
     head: Head
@@ -82,9 +86,16 @@ class Job:
     def guard(self) -> Guard:
         return Guard(self.head.extractor, self.view, self.gain)
 
+    @property
+    def probe(self) -> Planes:
+        """The result for one blank pixel. It costs as much as a small image, so jobs of one head share it."""
+        if self.head not in _PROBES:
+            _PROBES[self.head] = self.head.cells(self.head.geometry.probe)
+        return _PROBES[self.head]
+
     @cached_property
     def halo(self) -> Triple:
-        return self.head.geometry.margin(self.head.cells(self.head.geometry.probe))
+        return self.head.geometry.margin(self.probe)
 
     def with_outputs(self, outputs: Sequence[Output]) -> Self:
         twin = copy(self)  # with what is cached

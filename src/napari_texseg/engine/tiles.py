@@ -63,8 +63,7 @@ def _bytes_per_pixel(job: Job) -> float:
     groups, narrow = geometry.probe
     features = sum(len(group.values) / prod(group.step) for group in groups)
     features += _NARROW_COPIES * sum(len(group.values) / prod(group.step) for own in narrow[:1] for group in own)
-    result = job.head.cells(geometry.probe)
-    cells = _CELL_COPIES * len(result.values) / prod(result.step)
+    cells = _CELL_COPIES * len(job.probe.values) / prod(job.probe.step)
     working = 4 * (features + cells) / job.view.scale[4] ** 2
     outputs = _OUTPUT_COPIES * sum(max(len(output.bands), 1) * output.dtype.itemsize for output in job.outputs)
     reading = _BYTES_TO_READ_A_VALUE * job.image.channels / prod(job.view.factor)

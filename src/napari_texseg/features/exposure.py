@@ -25,7 +25,8 @@ _NEARLY_ALL, _COMMON = 0.9, 0.02
 def levels_of(blocks: Sequence[np.ndarray]) -> np.ndarray | None:
     """The percentiles that stand for some pixels; None if these are blank."""
     values = np.concatenate([without_padding(block, 20_000 // len(blocks)) for block in blocks])
-    levels = np.percentile(values, _PERCENTILES) if values.size else np.zeros(1)
+    ranks = np.multiply(_PERCENTILES, (len(values) - 1) / 100)  # sorting is several times quicker than np.percentile
+    levels = np.interp(ranks, np.arange(len(values)), np.sort(values)) if values.size else np.zeros(1)
     return levels if levels[-1] > levels[0] else None
 
 

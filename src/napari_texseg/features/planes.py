@@ -52,7 +52,7 @@ class Planes:
         return [slice(start, start + n) for start, n in zip(self.origin, self.extent, strict=True)]
 
     def with_values(self, values: np.ndarray, features: Iterable[Feature] = ()) -> Self:
-        return replace(self, values=values, features=tuple(features))
+        return type(self)(values, self.extent, self.aspect, self.step, self.halo, tuple(features), self.origin)
 
     def with_halo(self, cells: Sequence[int]) -> Self:
         return replace(self, halo=tuple(h + c * s for h, c, s in zip(self.halo, cells, self.step, strict=True)))
