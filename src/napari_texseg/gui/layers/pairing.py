@@ -17,14 +17,13 @@ def resampled(source: SparseLabels, to_source: np.ndarray, shape: Sequence[int])
         return source
     target, to_target = SparseLabels(shape), np.linalg.inv(to_source)
     for index in source.painted():
-        spans = index
-        corners = np.array([[*corner, 1] for corner in product(*((s.start - 0.5, s.stop - 0.5) for s in spans))])
+        corners = np.array([[*corner, 1] for corner in product(*((s.start - 0.5, s.stop - 0.5) for s in index))])
         corners = (corners @ to_target.T)[:, :-1]
         low = np.maximum(np.floor(corners.min(axis=0)), 0).astype(int)
         high = np.minimum(np.ceil(corners.max(axis=0)) + 1, shape[-ndim:]).astype(int)
         if np.all(high > low):
-            offset = to_source[:-1] @ [*low, 1] - [s.start for s in spans] + 1e-6
-            patch = source[index].reshape([s.stop - s.start for s in spans])
+            offset = to_source[:-1] @ [*low, 1] - [s.start for s in index] + 1e-6
+            patch = source[index].reshape([s.stop - s.start for s in index])
             paint = affine_transform(
                 patch, to_source[:-1, :-1], offset, tuple(high - low), order=0, mode="grid-constant"
             )
