@@ -56,7 +56,7 @@ def clean(
     """
     image = as_labels(segmentation, axes, None)
     cleanup, ndim = Cleanup(min_size, max_hole, chosen_ids(classes, image.classes)), 2 + (image.grid()[2] > 1)
-    margins = (*[0] * (5 - ndim), *[cleanup.margin(ndim)] * ndim)
+    margins = cleanup.margins(ndim)
 
     def read(index: tuple[slice, ...]) -> np.ndarray:
         box = image.label_box(index)

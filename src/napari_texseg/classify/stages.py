@@ -124,8 +124,8 @@ class OutlineStage:
 Stages = tuple[FeatureStage, *tuple[LaterStage, ...]]
 
 
-def run(first: FeatureStage, later: Sequence[LaterStage], maps: FeatureMaps, focus: Focus = EVERYWHERE) -> Evidence:
-    return reduce(lambda evidence, stage: stage(evidence), later, first(maps, focus))
+def run(first: FeatureStage, later: Sequence[LaterStage], maps: FeatureMaps) -> Evidence:
+    return reduce(lambda evidence, stage: stage(evidence), later, first(maps))
 
 
 def context(scores: Planes, sigmas: Sequence[float], weight: float = 1.0) -> list[Planes]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import click
@@ -87,7 +86,7 @@ def segment(
         protected=[model, *([regions.path] if regions and regions.path else [])],
     )
     with options.cluster_at(scheduler), options.progress_bar() as progress:
-        written, failures = batch.run(inputs, output, progress, partial(click.echo, err=True))
+        written, failures = batch.run(inputs, output, progress, options.say)
     for failure in failures:
         click.echo(f"Error: {failure}", err=True)
     if failures:

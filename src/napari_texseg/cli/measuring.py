@@ -117,14 +117,10 @@ def audit(
     overwrite: bool,
 ) -> None:
     """Draw random points at which to check a model's map by eye."""
-    opened = [options.say_scene(reading.image(source.path), reading) for source in sources(images, _say)]
+    opened = [options.say_scene(reading.image(source.path), reading) for source in sources(images, options.say)]
     check_targets([output], [model, *opened, regions], overwrite)
     draw_audit(Model.load(model), opened, points, seed, mask=regions, gain=gain).save(output)
     click.echo(f"Wrote {output}")
-
-
-def _say(text: str) -> None:
-    click.echo(text, err=True)
 
 
 def _label_files(path: Path) -> Iterator[Path]:
@@ -137,7 +133,7 @@ def _label_files(path: Path) -> Iterator[Path]:
     if not labels:
         raise InputError(f"There are no label files in {path}.")
     for file in (file for file in files if file not in labels and not stem(file).endswith(KINDS)):
-        _say(f"Skipped {file}: by its name, it holds no labels.")
+        options.say(f"Skipped {file}: by its name, it holds no labels.")
     yield from labels
 
 

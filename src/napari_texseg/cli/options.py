@@ -81,6 +81,10 @@ def cleanup(command: Command) -> Command:
     return wrapped
 
 
+def say(text: str) -> None:
+    click.echo(text, err=True)
+
+
 def say_scene(image: Image, reading: Reading) -> Image:
     if reading.scene is None and image.scenes > 1:
         click.echo(f"{image.path} has {image.scenes} scenes; this is scene 0. --scene chooses another.", err=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import check_range
+from .image import GRID
 
 _LONGEST = {2: 128, 3: 24}  # pixels; whatever is longer stays, which bounds how far a tile must look
 
@@ -24,10 +25,10 @@ class Cleanup:
     def __bool__(self) -> bool:
         return self.min_size > 1 or self.max_hole > 0
 
-    def margin(self, ndim: int) -> int:
-        """Whether an object goes depends on it; what takes its place, on its neighbours and on theirs."""
+    def margins(self, ndim: int) -> tuple[int, ...]:
+        """Along GRID. Whether an object goes depends on it; what takes its place, on its neighbours and on theirs."""
         objects, holes = (min(size, _LONGEST[ndim]) for size in (max(self.min_size - 1, 0), self.max_hole))
-        return 3 * (objects + bool(objects)) + holes + bool(holes)
+        return (0,) * (len(GRID) - ndim) + (3 * (objects + bool(objects)) + holes + bool(holes),) * ndim
 
     def __call__(self, labels: np.ndarray, ndim: int) -> np.ndarray:
         """Over the last `ndim` axes."""

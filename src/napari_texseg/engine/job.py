@@ -109,8 +109,7 @@ class Job:
     def margins(self) -> tuple[int, ...]:
         """How far beyond a box the outputs must be rendered, for cleaning up."""
         ndim = 3 if self.head.geometry.aspect else 2
-        margin = max((output.cleanup.margin(ndim) for output in self.outputs if output.cleanup), default=0)
-        return (*[0] * (len(GRID) - ndim), *[margin] * ndim)
+        return max((one.cleanup.margins(ndim) for one in self.outputs if one.cleanup), default=(0,) * len(GRID))
 
     def around(self, box: Box) -> Surroundings:
         return self.view.around(grown(box, self.margins, self.image.grid()), self.halo, self.head.geometry.alignment)
