@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from math import prod
+from math import nan, prod
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -36,7 +36,7 @@ class Measurement:
     ----------
     rows : list of dict
         One for each position, time point, region and class. Pixels labelled 0 are not counted, except in a binary
-        mask file.
+        mask file. Where no pixel is counted, the fraction is NaN.
     ids : tuple of int
     confusion : ndarray or None
         At [i, j], the pixels of ids[i] in the reference that the segmentation gives ids[j].
@@ -207,18 +207,24 @@ def _first_counted(image: Image, reference: ArrayLike, truth: Image | None, pair
     expected, found = ({pair[side] for pair in pairs} for side in (0, 1))
     check_order(reference, image, found - {0})
     first = 0 if _is_binary_mask(image, found) else 1
-    if truth and _is_binary_mask(truth, expected) and (first or found != expected):
+    if truth and (first or found != expected):
+        check_zero_is_explained(truth, expected)
+    return first
+
+
+def check_zero_is_explained(truth: Image, expected: set[int]) -> None:
+    """Refuse a reference in which 0 may be a class or unknown."""
+    if len(expected) == 2 and _is_binary_mask(truth, expected):
         raise InputError(
             f"The reference {truth.path} holds only 0 and {max(expected)}. Say whether 0 is a class (--unpainted none, "
             'or open_labels(path, unpainted="none")) or unknown (--unpainted black).'
         )
-    return first
 
 
 def _is_binary_mask(image: Image, ids: set[int]) -> bool:
-    """In another program's file of 0 and one value, 0 is the other phase."""
+    """In another program's file of 0 and at most one other value, 0 is a phase."""
     foreign = image.coding and not image.coding.unpainted_given and (image.coding.colours or not image.classes)
-    return bool(foreign and len(ids) == 2 and 0 in ids)
+    return bool(foreign and len(ids) <= 2 and 0 in ids)
 
 
 def _check_count(ids: Sequence[int] | np.ndarray) -> None:
@@ -243,7 +249,7 @@ def _class_rows(
             "class": i,
             "name": known[i].name if i else "class 0",
             "pixels": pixels,
-            "fraction": pixels / float(total or 1),
+            "fraction": pixels / float(total) if total else nan,
         }
         row |= {size[0]: pixels * size[1]} if size else {}
         with np.errstate(invalid="ignore"):

@@ -1,20 +1,22 @@
 """How far off a map's fractions are: the user classes random points by eye (Olofsson et al. 2014)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from math import nan
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from ..data.arrays import as_image
 from ..data.classes import TextureClass
 from ..data.image import ArrayLike, Image
+from ..data.regions import ALL_REGIONS, Regions
 from ..engine.guard import Gain
 from ..errors import InputError, check_range
 from ..model import Model
-from .strata import MOST_POINTS, Draw, draw
+from .strata import MOST_POINTS, Draw, Map, draw
 from .tables import Row, write_csv
 
 UNANSWERED, UNKNOWN = -1, 0
@@ -32,18 +34,28 @@ class Estimate:
     accuracy : float
         The share of the pixels that the map has right.
     accuracy_interval : tuple of float
+    region_rows : list of dict
+        The same as `rows` for each `region`, if the audit has several and at least 20 points for each.
     """
 
     rows: list[Row]
     accuracy: float
     accuracy_interval: tuple[float, float]
+    region_rows: list[Row] = field(default_factory=list)
+
+    @property
+    def all_rows(self) -> list[Row]:
+        """Those of all regions together, and then those of each."""
+        if not self.region_rows:
+            return self.rows
+        return [{"region": ALL_REGIONS} | row for row in self.rows] + self.region_rows
 
     def to_csv(self, path: str | PathLike[str]) -> None:
         """Write the rows, each with the map's accuracy, as a table that spreadsheets open."""
         low, high = self.accuracy_interval
         write_csv(
             Path(path),
-            [row | {"accuracy": self.accuracy, "accuracy_low": low, "accuracy_high": high} for row in self.rows],
+            [row | {"accuracy": self.accuracy, "accuracy_low": low, "accuracy_high": high} for row in self.all_rows],
         )
 
 
@@ -124,26 +136,18 @@ class Audit:
         weights = draw.weights * np.where(
             unknown > 0, counts.sum(axis=1) / np.maximum(counts.sum(axis=1) + unknown, 1), 1
         )
-        mapped, kept = np.equal.outer(draw.labels, ids), np.array([not c.ignored for c in self.classes])
-        rows = []
-        for index, texture in enumerate(self.classes):
-            if not texture.ignored:
-                own = np.arange(len(ids)) == index
-                fraction, low, high = _ratio(weights, counts, mapped, own, kept)
-                on_map = draw.weights @ mapped[:, index] / (draw.weights @ mapped @ kept or 1)
-                rows.append(
-                    {
-                        "class": texture.id,
-                        "name": texture.name,
-                        "fraction": fraction,
-                        "low": low,
-                        "high": high,
-                        "map_fraction": float(on_map),
-                        "points": int(told.sum()),
-                    }
-                )
+        mapped = np.equal.outer(draw.labels, ids)
+
+        def rows_within(strata: np.ndarray) -> list[Row]:
+            return _rows(self.classes, weights[strata], draw.weights[strata], counts[strata], mapped[strata])
+
+        region_rows = [
+            {"region": name} | row
+            for name, strata in zip(draw.regions, draw.within.T > 0, strict=True)
+            for row in rows_within(strata)
+        ]
         accuracy, low, high = _ratio(weights, counts, mapped, mapped, np.ones(len(ids), bool))
-        return Estimate(rows, accuracy, (low, high))
+        return Estimate(rows_within(np.ones(len(weights), bool)), accuracy, (low, high), region_rows)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the points and answers to a file, by custom with the suffix .audit."""
@@ -181,7 +185,7 @@ def audit(
     axes : str, optional
         A letter for each dimension of an array, such as "CYX"; see `as_image`.
     mask : array, Image or Regions, optional
-        Look only where it is not 0.
+        Look only where it is not 0. Each of several regions also gets an estimate of its own.
     gain : float or "auto", optional
         As for `Model.predict`.
 
@@ -191,7 +195,8 @@ def audit(
     """
     images = [as_image(one, axes) for one in (image if isinstance(image, list | tuple) else [image])]
     jobs = [model.job(one, ["labels", "uncertainty"], mask, gain) for one in images]
-    return audit_of(jobs, model.classes, list(map(source_name, images)), n, seed)
+    maps = [Map(job, mask.on(job.image) if isinstance(mask, Regions) else None) for job in jobs]
+    return audit_of(maps, model.classes, list(map(source_name, images)), n, seed)
 
 
 def source_name(image: Image) -> str:
@@ -199,12 +204,33 @@ def source_name(image: Image) -> str:
     return str(image.path or "") + f"\n{image.scene}" * bool(image.scene)
 
 
-def audit_of(jobs: Sequence[Any], classes: Sequence[TextureClass], sources: Sequence[str], n: int, seed: int) -> Audit:
-    """Each job gives labels and uncertainty."""
+def audit_of(maps: Sequence[Map], classes: Sequence[TextureClass], sources: Sequence[str], n: int, seed: int) -> Audit:
     check_range("n", n, 1, MOST_POINTS)
-    found = draw(jobs, n, seed)
+    found = draw(maps, n, seed)
     answers = np.full(min(n, len(found.strata)), UNANSWERED)
-    return Audit(found, answers, tuple(classes), tuple(sources), jobs[0].head.digest)
+    return Audit(found, answers, tuple(classes), tuple(sources), getattr(maps[0].job.head, "digest", ""))
+
+
+def _rows(
+    classes: Sequence[TextureClass], weights: np.ndarray, map_weights: np.ndarray, counts: np.ndarray, mapped: np.ndarray
+) -> list[Row]:
+    """A row for each class that is not ignored, from some strata."""
+    counted, rows = np.array([not texture.ignored for texture in classes]), []
+    on_map = map_weights @ mapped
+    for index in np.flatnonzero(counted):
+        fraction, low, high = _ratio(weights, counts, mapped, np.arange(len(classes)) == index, counted)
+        rows.append(
+            {
+                "class": classes[index].id,
+                "name": classes[index].name,
+                "fraction": fraction,
+                "low": low,
+                "high": high,
+                "map_fraction": float(on_map[index] / (on_map @ counted)) if on_map @ counted else nan,
+                "points": int(counts.sum()),
+            }
+        )
+    return rows
 
 
 def _ratio(
@@ -219,7 +245,7 @@ def _ratio(
     shares = np.where(n[:, None] > 0, counts / np.maximum(n, 1)[:, None], mapped)
     total = weights @ (shares * whole).sum(axis=1)
     if not total:
-        return 0.0, 0.0, 1.0
+        return nan, 0.0, 1.0
     ratio = weights @ (shares * part).sum(axis=1) / total
     # One made-up point keeps a stratum in which every answer agreed from seeming certain.
     smoothed = (counts + _MAP_SHARE * mapped + (1 - _MAP_SHARE) * ~mapped / max(counts.shape[1] - 1, 1)) / (n + 1)[

@@ -5,21 +5,30 @@ from typing import Any
 
 import numpy as np
 
-from ..io.formats.archive import FileFormat
+from ..io.formats import migrations
+from ..io.formats.archive import Content, FileFormat
 from ..io.formats.records import ClassRecord, Record
 from .audit import Audit
 from .strata import Draw
 
-FORMAT = FileFormat("audit", max_bytes=16 * 2**20)
+FORMAT = FileFormat("audit", max_bytes=16 * 2**20, migrations=[migrations.audit_1_to_2])
 
 
 def save(audit: Audit, path: Path) -> None:
-    fields = vars(audit) | audit.draw._asdict()
-    FORMAT.save(path, AuditRecord.model_validate({key: fields[key] for key in AuditRecord.model_fields}).model_dump())
+    FORMAT.save(path, content_of(audit))
 
 
 def load(path: Path) -> Audit:
-    return FORMAT.load(path, lambda content: AuditRecord.model_validate(content).build())
+    return FORMAT.load(path, built_from)
+
+
+def content_of(audit: Audit) -> Content:
+    fields = vars(audit) | audit.draw._asdict()
+    return AuditRecord.model_validate({key: fields[key] for key in AuditRecord.model_fields}).model_dump()
+
+
+def built_from(content: Content) -> Audit:
+    return AuditRecord.model_validate(content).build()
 
 
 class AuditRecord(Record):
@@ -27,6 +36,8 @@ class AuditRecord(Record):
     strata: np.ndarray
     weights: np.ndarray
     labels: np.ndarray
+    regions: tuple[str, ...]
+    within: np.ndarray
     answers: np.ndarray
     classes: list[ClassRecord]
     sources: list[Any]  # pydantic's text refuses file names that are not UTF-8
@@ -34,13 +45,14 @@ class AuditRecord(Record):
 
     def build(self) -> Audit:
         fitting = len(self.places) == len(self.strata) and self.weights.shape == self.labels.shape
+        fitting = fitting and self.within.shape == (len(self.weights), len(self.regions))
         whole = all(array.dtype.kind == "i" and array.min() >= 0 for array in (self.places, self.strata, self.labels))
         if not (
             fitting and whole and self.strata.max() < len(self.weights) and self.places[:, 0].max() < len(self.sources)
         ):
             raise ValueError("its arrays do not fit together")
         draw, classes = (
-            Draw(self.places, self.strata, self.weights, self.labels),
+            Draw(self.places, self.strata, self.weights, self.labels, self.regions, self.within),
             tuple(c.build() for c in self.classes),
         )
         return Audit(draw, self.answers, classes, tuple(map(str, self.sources)), self.model)

@@ -1,4 +1,4 @@
-"""Random points of a map, stratified by its class and its uncertainty."""
+"""Random points of a map, stratified by its regions, its class and its uncertainty."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -9,14 +9,34 @@ import numpy as np
 
 from ..data.boxes import shape_of, tiles
 from ..data.image import GRID, Box
+from ..data.regions import WHOLE, PlacedRegions
 from ..engine.job import Job
 from ..engine.parallel import parallel
 from ..engine.tiles import tile_bytes, tile_shape
 from ..errors import InputError
 
 MOST_POINTS = 5000
+LEAST_FOR_A_REGION = 20  # points, for an estimate of its own
 _CANDIDATES = 1_000_000  # pixels; enough that they stand for all within a twentieth of a point
 _LEAST, _CUTS = 6, (0.6, 0.85)  # points in a stratum; shares of a class's pixels, from the surest
+
+
+class Map(NamedTuple):
+    """One image's job, which gives labels and uncertainty, and the regions that its mask was made from."""
+
+    job: Job
+    regions: PlacedRegions | None = None
+
+    @property
+    def region_names(self) -> list[str]:
+        return self.regions.names if self.regions else [WHOLE]
+
+    def masks(self, box: Box) -> dict[str, np.ndarray]:
+        """The pixels that each region has in a box."""
+        if self.regions:
+            return {self.region_names[number]: mask for number, mask in self.regions.masks(box)}
+        outside = self.job.outside_mask(box)
+        return {WHOLE: np.broadcast_to(True if outside is None else ~outside, shape_of(box))}
 
 
 class Draw(NamedTuple):
@@ -26,26 +46,63 @@ class Draw(NamedTuple):
     strata: np.ndarray
     weights: np.ndarray  # each stratum's share of the map
     labels: np.ndarray  # each stratum's class on the map
+    regions: tuple[str, ...]  # those that get an estimate of their own
+    within: np.ndarray  # strata x regions: 1 where the stratum lies in the region
 
 
-def draw(jobs: Sequence[Job], n: int, seed: int) -> Draw:
-    if len({len(job.image.label_shape) for job in jobs}) != 1:
+class _Candidates(NamedTuple):
+    """A sample of the labelled pixels. Small regions are sampled more densely."""
+
+    places: np.ndarray
+    labels: np.ndarray
+    doubts: np.ndarray
+    within: np.ndarray  # pixels x regions
+    stands_for: np.ndarray  # so many of the map's pixels
+
+
+class _Tile(NamedTuple):
+    image: int
+    map: Map
+    box: Box
+
+
+def draw(maps: Sequence[Map], n: int, seed: int) -> Draw:
+    """Regions of one name, on several images, are one region."""
+    if len({len(one.job.image.label_shape) for one in maps}) != 1:
         raise InputError("The images of one audit must have the same axes.")
-    share = min(_CANDIDATES / sum(prod(job.image.grid()) for job in jobs), 1)
-    boxes = [(number, job, box) for number, job in enumerate(jobs) for box in tiles(job.image.grid(), tile_shape(job))]
-    found = parallel(partial(_candidates, share, seed), boxes, max(tile_bytes(job, tile_shape(job)) for job in jobs))
-    places, labels, doubts = map(np.concatenate, zip(*found, strict=True))
-    if not len(labels):
-        raise InputError("The map has no labelled pixels.")
-    random, members = np.random.default_rng(seed), []
-    ids = np.unique(labels)
-    cuts = _CUTS[: max(n // (_LEAST * len(ids)) - 1, 0)]
-    for own in ids:
-        ranked = np.flatnonzero(labels == own)
-        ranked = ranked[np.argsort(doubts[ranked], kind="stable")]
-        members += [part for part in np.split(ranked, (np.array(cuts) * len(ranked)).astype(int)) if len(part)]
-    weights = np.array([len(part) for part in members]) / len(labels)
-    needs = weights * np.sqrt([doubts[part].mean(dtype=float) + 1e-4 for part in members])
+    names = list(dict.fromkeys(name for one in maps for name in one.region_names))
+    if not 1 < len(names) <= n // LEAST_FOR_A_REGION:
+        names = []
+    found = _sampled(maps, names, seed)
+    # A zone is the pixels that lie in the same regions. Unless regions overlap, each is one zone.
+    packed = np.packbits(found.within, axis=1)
+    zones, zone_of = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)
+    members = _strata(found, zone_of, n // len(zones))
+    firsts = [part[0] for part in members]
+    weights = np.array([found.stands_for[part].sum() for part in members]) / found.stands_for.sum()
+    needs = weights * np.sqrt([found.doubts[part].mean(dtype=float) + 1e-4 for part in members])
+    # Half of the points go where they help the whole most, and half equally to the zones.
+    needs = needs / needs.sum() + needs / np.bincount(zone_of[firsts], needs)[zone_of[firsts]] / len(zones)
+    points, strata = _in_order(members, needs, n, np.random.default_rng(seed))
+    within = found.within[firsts, : len(names)].astype(np.uint8)
+    return Draw(found.places[points], strata, weights, found.labels[firsts].astype(np.int64), tuple(names), within)
+
+
+def _strata(found: _Candidates, zone_of: np.ndarray, points_in_a_zone: int) -> list[np.ndarray]:
+    """The candidates of each stratum: a class within a zone, cut by doubt as often as the points allow."""
+    ids, members = np.unique(found.labels), []
+    cuts = np.array(_CUTS[: max(points_in_a_zone // (_LEAST * len(ids)) - 1, 0)])
+    by_doubt = np.lexsort((found.doubts, found.labels, zone_of))
+    changes = (np.diff(zone_of[by_doubt]) != 0) | (np.diff(found.labels[by_doubt]) != 0)
+    for ranked in np.split(by_doubt, np.flatnonzero(changes) + 1):
+        members += [part for part in np.split(ranked, (cuts * len(ranked)).astype(int)) if len(part)]
+    return members
+
+
+def _in_order(
+    members: Sequence[np.ndarray], needs: np.ndarray, n: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The candidates to ask about, and the stratum of each."""
     queues = [random.permutation(part)[:MOST_POINTS] for part in members]
     # The k-th point of a stratum is due when its share of the points reaches k; its first few are due early.
     ranks, least = [np.arange(len(queue)) for queue in queues], min(_LEAST, max(n // (2 * len(queues)), 1))
@@ -56,21 +113,44 @@ def draw(jobs: Sequence[Job], n: int, seed: int) -> Draw:
     ]
     strata = np.repeat(np.arange(len(queues)), list(map(len, queues)))
     order = np.argsort(np.concatenate(due) + random.random(len(strata)), kind="stable")[:MOST_POINTS]
-    return Draw(
-        places[np.concatenate(queues)[order]],
-        strata[order],
-        weights,
-        labels[[part[0] for part in members]].astype(np.int64),
-    )
+    return np.concatenate(queues)[order], strata[order]
 
 
-def _candidates(share: float, seed: int, item: tuple[int, Job, Box]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    number, job, box = item
-    size, corner = prod(shape_of(box)), [span.start for span in box]
-    random = np.random.default_rng([seed, number, *corner])
-    labels, doubts = (values.ravel() for values in job(box))
-    picks = random.choice(size, random.binomial(size, share), replace=False)
-    picks = picks[labels[picks] > 0]
-    along = dict(zip(GRID, np.add(np.unravel_index(picks, shape_of(box)), np.array(corner)[:, None]), strict=True))
-    places = np.column_stack([np.full(len(picks), number), *(along[role] for role in job.image.roles if role in GRID)])
-    return places, labels[picks], doubts[picks]
+def _sampled(maps: Sequence[Map], names: Sequence[str], seed: int) -> _Candidates:
+    every = [_Tile(n, one, box) for n, one in enumerate(maps) for box in tiles(one.job.image.grid(), tile_shape(one.job))]
+    areas = np.array(parallel(partial(_areas, names), every))
+    rates = np.minimum(_CANDIDATES / areas.shape[1] / np.maximum(areas.sum(axis=0), 1), 1)
+    wanted = [(tile, rates[area > 0].max()) for tile, area in zip(every, areas, strict=True) if area.any()]
+    room = max(tile_bytes(one.job, tile_shape(one.job)) for one in maps)
+    parts = parallel(lambda item: _candidates(names, rates, seed, *item), wanted, room)
+    if not any(len(part.labels) for part in parts):
+        raise InputError("The map has no labelled pixels.")
+    return _Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _column(names: Sequence[str], region: str) -> int:
+    """With no names, all regions count as one."""
+    return names.index(region) if names else 0
+
+
+def _areas(names: Sequence[str], tile: _Tile) -> np.ndarray:
+    areas = np.zeros(max(len(names), 1))
+    for region, mask in tile.map.masks(tile.box).items():
+        areas[_column(names, region)] += np.count_nonzero(mask)
+    return areas
+
+
+def _candidates(names: Sequence[str], rates: np.ndarray, seed: int, tile: _Tile, highest_rate: float) -> _Candidates:
+    """Each pixel is taken at the highest rate of the regions that it lies in."""
+    job, shape, corner = tile.map.job, shape_of(tile.box), [span.start for span in tile.box]
+    random = np.random.default_rng([seed, tile.image, *corner])
+    picks = random.choice(prod(shape), random.binomial(prod(shape), highest_rate), replace=False)
+    at, within = np.unravel_index(picks, shape), np.zeros((len(picks), len(rates)), bool)
+    for region, mask in tile.map.masks(tile.box).items():
+        within[:, _column(names, region)] |= mask[at]
+    labels, doubts = (values[at] for values in job(tile.box))
+    rate = np.where(within, rates, 0).max(axis=1)
+    kept = (labels > 0) & (random.random(len(picks)) * highest_rate < rate)
+    along = dict(zip(GRID, np.add(at, np.array(corner)[:, None]), strict=True))
+    places = np.column_stack([np.full(len(picks), tile.image), *(along[a] for a in job.image.roles if a in GRID)])
+    return _Candidates(places[kept], labels[kept], doubts[kept], within[kept], 1 / rate[kept])

@@ -14,6 +14,7 @@ class LazyArray:
     """Slices come from `read`, which gets one slice of step 1 for each axis."""
 
     owner: Any = None  # what must live as long as the array
+    digest: str | None = None  # of what the values are computed from, where that is small
     in_strips = False  # reading any part of a row decodes all of it
 
     def __init__(self, shape: Sequence[int], dtype: Any, read: Callable[[tuple[slice, ...]], np.ndarray]) -> None:

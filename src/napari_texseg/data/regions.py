@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import sha256
 from math import ceil, floor
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -17,7 +18,7 @@ from .classes import TextureClass, named_classes
 from .image import GRID, Box, Image
 from .lazy import LazyArray
 
-WHOLE = "whole image"
+WHOLE, ALL_REGIONS = "whole image", "all regions"
 _EXCLUDING = re.compile(r"(ignore|exclu[ds]).*", re.IGNORECASE)
 _BLOCKS = (128, 8)  # pixels; only the smallest blocks on an outline are tested pixel by pixel
 
@@ -94,6 +95,7 @@ class PlacedRegions:
 
     def __init__(self, image: Image, items: Sequence[Region]) -> None:
         self.image, self.items = image, items
+        self.names = [region.name for region in items if not region.excluded] or [WHOLE]
         self._numbers = np.cumsum([not region.excluded for region in items]) - 1
 
     def masks(self, box: Box) -> Iterator[tuple[int, np.ndarray]]:
@@ -117,7 +119,9 @@ class PlacedRegions:
                 union |= mask
             return union
 
-        return Image((LazyArray(self.image.grid(), bool, read),), GRID)
+        array = LazyArray(self.image.grid(), bool, read)
+        array.digest = regions_digest(self.items)
+        return Image((array,), GRID)
 
     def as_labels(self, classes: Sequence[TextureClass]) -> Image:
         """Each classified polygon in its class. The smaller of two that overlap is on top; exclusions are unpainted."""
@@ -143,6 +147,11 @@ class PlacedRegions:
     @cached_property
     def _bounds(self) -> np.ndarray:
         return np.reshape([region.shape.bounds for region in self.items], (-1, 4))
+
+
+def regions_digest(regions: Sequence[Region]) -> str:
+    facts = [(region.name, region.excluded, region.plane, region.shape.wkb_hex) for region in regions]
+    return sha256(repr(facts).encode()).hexdigest()
 
 
 def _inside(region: Region, box: Box) -> np.ndarray:

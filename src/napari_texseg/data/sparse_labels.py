@@ -1,6 +1,7 @@
 """Painted labels of any size."""
 
 from collections.abc import Iterator, Sequence
+from hashlib import sha256
 from itertools import product
 from typing import Self
 
@@ -57,6 +58,13 @@ class SparseLabels:
     @property
     def ids(self) -> list[int]:
         return sorted({int(i) for patch in self.patches.values() for i in np.unique(patch)} - {0})
+
+    @property
+    def digest(self) -> str:
+        hashed = sha256(repr(self.shape).encode())
+        for key in sorted(self.patches):
+            hashed.update(repr(key).encode() + self.patches[key].tobytes())
+        return hashed.hexdigest()
 
     def relabelled(self, old: int, new: int) -> Self:
         twin = type(self)(self.shape)

@@ -119,7 +119,7 @@ class Job:
         return self.tile(box, pixels).outputs()
 
     def tile(self, box: Box, pixels: np.ndarray | None = None) -> "Tile":
-        around, outside = self.around(box), self._outside(box)
+        around, outside = self.around(box), self.outside_mask(box)
         if outside is not None and outside.all():
             return Tile(self, box, around, None, outside)
         wide = grown(box, self.margins, self.image.grid())
@@ -136,7 +136,7 @@ class Job:
         centres = around.centres(box)
         return [centres[2] if self.head.geometry.aspect else np.arange(prod(shape_of(box)[:3])) + 0.5, *centres[3:]]
 
-    def _outside(self, box: Box) -> np.ndarray | None:
+    def outside_mask(self, box: Box) -> np.ndarray | None:
         if self.mask is None:
             return None
         own = tuple(span if length > 1 else slice(0, 1) for span, length in zip(box, self.mask.grid(), strict=True))
@@ -177,4 +177,7 @@ class Tile(NamedTuple):
                 values = output.cleanup(values, 3 if job.head.geometry.aspect else 2)[relative(box, wide)]
             if self.hidden is not None:
                 values = np.where(self.hidden, output.dtype.type(output.blank), values)
-        return touched(values, output.touch_ups.read(box)[0]) if output.touch_ups else values
+        if output.touch_ups is None:
+            return values
+        paint, outside = output.touch_ups.read(box)[0], job.outside_mask(box)
+        return touched(values, paint if outside is None else np.where(outside, 0, paint))

@@ -1,4 +1,4 @@
-"""The container of model and stroke files: a zip of one JSON header and .npy arrays. Nothing in it is ever run."""
+"""The container of models, studies and audits: a zip of one JSON header and .npy arrays. Nothing in it is ever run."""
 
 import json
 import zipfile
@@ -15,7 +15,7 @@ import numpy as np
 from ...errors import InputError
 from ..atomic import replacing
 
-_MAX_HEADER_BYTES = 16 * 2**20
+_MAX_HEADER_BYTES = 64 * 2**20
 _HEADER = "header.json"
 
 Content = dict[str, Any]  # JSON values and numpy arrays
@@ -37,6 +37,8 @@ class FileFormat:
     def save(self, path: Path, content: Content) -> None:
         members = _members({"format": f"texseg-{self.kind}", "version": self.version, "content": content})
         self._check_size(sum(map(len, members.values())))
+        if len(members[_HEADER]) > _MAX_HEADER_BYTES:
+            raise InputError(f"There are too many names and settings for one {self.kind} file.")
         with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
             for name, data in members.items():
                 archive.writestr(
@@ -52,9 +54,7 @@ class FileFormat:
                 self._check_size(sum(member.file_size for member in archive.infolist()))
                 header = self._header(archive)
                 content = _with_arrays(header["content"], archive, set(archive.namelist()))
-            for migrate in self.migrations[header["version"] - 1 :]:
-                content = migrate(content)
-            return build(content)
+            return build(self.migrated(header["version"], content))
         except InputError as error:
             raise InputError(f"Cannot load {path}: {error}") from error
         except Exception as error:  # zip, zlib, JSON, numpy and pydantic each have their own
@@ -62,6 +62,19 @@ class FileFormat:
             raise InputError(
                 f"{path} is damaged or not a texseg {self.kind} file ({cause}). Restore or make it again."
             ) from error
+
+    def migrated(self, version: int, content: Content) -> Content:
+        """The content of any version, in the current one."""
+        self._check_version(version)
+        for migrate in self.migrations[version - 1 :]:
+            content = migrate(content)
+        return content
+
+    def _check_version(self, version: int) -> None:
+        if version > self.version:
+            raise InputError(f"a newer napari-texseg wrote it (format {version}). Upgrade to open it.")
+        if version < 1:
+            raise ValueError("formats count from 1")
 
     def _check_size(self, size: int) -> None:
         if size > self.max_bytes:
@@ -73,10 +86,7 @@ class FileFormat:
         header = json.loads(archive.read(_HEADER))
         if header["format"] != f"texseg-{self.kind}":
             raise InputError(f"it is a {header['format']} file, not a {self.kind} file.")
-        if header["version"] > self.version:
-            raise InputError(f"a newer napari-texseg wrote it (format {header['version']}). Upgrade to open it.")
-        if header["version"] < 1:
-            raise ValueError("formats count from 1")
+        self._check_version(header["version"])
         return header
 
 

@@ -1,5 +1,7 @@
 """From each format to the next, on plain content. A released migration never changes."""
 
+import numpy as np
+
 from .archive import Content
 
 
@@ -28,6 +30,11 @@ def strokes_1_to_2(strokes: Content) -> Content:
             "choices": unknown | {"scene": 0, "channel_names": [], "channels": []},
         }
     return strokes | _shared_1_to_2(strokes)
+
+
+def audit_1_to_2(audit: Content) -> Content:
+    """Version 1 did not tell regions apart."""
+    return audit | {"regions": [], "within": np.zeros((len(audit["weights"]), 0), np.uint8)}
 
 
 def _shared_1_to_2(content: Content) -> Content:

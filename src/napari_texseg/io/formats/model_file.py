@@ -17,7 +17,7 @@ from ...features.intensity import Intensity, IntensityRange
 from ...model import Model
 from ...reduction.linear import Projection
 from . import migrations
-from .archive import FileFormat
+from .archive import Content, FileFormat
 from .records import ClassRecord, CleanupRecord, MomentsRecord, PyramidRecord, Record
 
 FORMAT = FileFormat("model", max_bytes=256 * 2**20, migrations=[migrations.model_1_to_2])
@@ -25,11 +25,19 @@ _MOST_LATER_STAGES = 8
 
 
 def save(model: Model, path: Path) -> None:
-    FORMAT.save(path, ModelRecord.model_validate(model).model_dump())
+    FORMAT.save(path, content_of(model))
 
 
 def load(path: Path) -> Model:
-    return FORMAT.load(path, lambda content: ModelRecord.model_validate(content).build())
+    return FORMAT.load(path, built_from)
+
+
+def content_of(model: Model) -> Content:
+    return ModelRecord.model_validate(model).model_dump()
+
+
+def built_from(content: Content) -> Model:
+    return ModelRecord.model_validate(content).build()
 
 
 class IntensityRangeRecord(Record):

@@ -23,7 +23,7 @@ from ...model import Model
 from ...stack import Bands
 from ..atomic import replacing, unwritable
 from ..readers.images import Location, open_image
-from .names import position_parts, with_part
+from .names import for_each_position
 from .preview import Preview, mean_uncertainty
 from .result_file import ResultFile
 from .resuming import claimed, job_identity
@@ -129,9 +129,10 @@ def write_job(
     progress: Progress | None,
     preview_edge: int = 0,
     inspect: Callable[[Image], Any] | None = None,
+    inputs: str | None = None,
 ) -> list[Written]:
-    """`targets` has a path for each output, and perhaps for "overlay". Each position gets files of its own."""
-    each = [{name: with_part(path, part) for name, path in targets.items()} for part in position_parts(job.image)]
+    """`targets` has a path for each output, and perhaps for "overlay". The files record the digest `inputs`."""
+    each = for_each_position(targets, job.image)
     if "overlay" in targets and targets["overlay"].suffix.lower() != ".png":
         raise InputError(f"The overlay is a picture: end its name in .png, not {targets['overlay'].name}.")
     check_targets([path for own in each for path in own.values()], [job.image, job.mask], overwrite)
@@ -149,7 +150,10 @@ def write_job(
                 progress(done, total)
 
     try:
-        return [_write(job, position, own, preview, inspect, overwrite, advance) for position, own in enumerate(each)]
+        return [
+            _write(job, position, paths, preview, inspect, overwrite, advance, inputs)
+            for position, paths in enumerate(each)
+        ]
     except OSError as error:
         raise unwritable(next(iter(targets.values())), error) from error
 
@@ -162,8 +166,10 @@ def _write(
     inspect: Callable[[Image], Any] | None,
     overwrite: bool,
     advance: Callable[[int], None],
+    inputs: str | None,
 ) -> Written:
-    results = [ResultFile(job.image, output, position, getattr(job.head, "digest", "")) for output in job.outputs]
+    model = getattr(job.head, "digest", "")
+    results = [ResultFile(job.image, output, position, model, inputs) for output in job.outputs]
     formats = [checked_format(targets[result.output.name], result) for result in results]
     tile, grid, first = tile_shape(job), job.image.grid(), next(iter(targets.values()))
     small = sum(prod(result.shape) * result.output.dtype.itemsize for result in results) <= _IN_MEMORY_BYTES

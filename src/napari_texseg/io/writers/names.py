@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from zlib import crc32
 
@@ -50,13 +50,19 @@ def position_parts(image: Image) -> list[str]:
     return parts([place.name for place in image.places] if len(image.places) == count else [""] * count, "position")
 
 
+def for_each_position(targets: Mapping[str, Path], image: Image) -> list[dict[str, Path]]:
+    """Each stage position gets files of its own."""
+    return [{kind: with_part(path, part) for kind, path in targets.items()} for part in position_parts(image)]
+
+
 def distinct_stems(paths: Sequence[Path]) -> list[str]:
     """File stems, with as much of the suffix and the folders as it takes to tell them apart."""
     names = [stem(path) for path in paths]
-    for count in range(1, max((len(path.absolute().parts) for path in paths), default=0)):
+    steps = [path.absolute().parts[1:] for path in paths]
+    for count in range(1, max(map(len, steps), default=0) + 1):
         counts = Counter(name.casefold() for name in names)
         names = [
-            "_".join(path.absolute().parts[1:][-count:]).replace(".", "_") if counts[name.casefold()] > 1 else name
-            for path, name in zip(paths, names, strict=True)
+            "_".join(folders[-count:]).replace(".", "_") if counts[name.casefold()] > 1 else name
+            for folders, name in zip(steps, names, strict=True)
         ]
     return list(map(shortened, names))

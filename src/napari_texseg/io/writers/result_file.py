@@ -21,6 +21,7 @@ class ResultFile:
     output: Output
     position: int = 0
     model: str = ""  # its digest
+    inputs: str | None = None  # a digest of all that decides the result, by which a later run knows it
 
     @property
     def classes(self) -> tuple[TextureClass, ...]:
@@ -57,6 +58,10 @@ class ResultFile:
             "channel_names": self.output.bands,
         }
         more["made_by"] = {"version": metadata.package_version(), "model": self.model}
+        if self.inputs:
+            more["made_by"]["inputs"] = self.inputs
+        if self.image.scenes > 1:
+            more["made_by"]["scene"] = str(self.image.scene)
         more["shrunk"] = self.image.shrunk if self.image.shrunk != (1, 1) else None
         return metadata.note(self.classes, self.pixel_size, **more)
 

@@ -3,11 +3,12 @@
 import hashlib
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from ...data.image import Image
 from ...engine.job import Job
 from ...errors import InputError
 from ...model import Model
@@ -40,10 +41,14 @@ def claimed(target: Path, identity: str | None) -> Iterator[Path]:
         yield folder
         keep = False
     finally:
-        keep = keep and any((folder / "done").glob("*"))
+        # Only the holder of the lock deletes anything: another run may claim the folder as soon as it is released.
+        if not (keep and any((folder / "done").glob("*"))):
+            shutil.rmtree(folder, ignore_errors=True)
+            with suppress(OSError):  # Windows removes the lock's file on release instead
+                (root / "lock").unlink()
         lock.release()
-        if not keep:
-            shutil.rmtree(root, ignore_errors=True)
+        with suppress(OSError):  # which it is unless the folder is empty
+            root.rmdir()
 
 
 def job_identity(job: Job, layout: Sequence[object]) -> str | None:
@@ -55,17 +60,23 @@ def job_identity(job: Job, layout: Sequence[object]) -> str | None:
     )
     facts: list[Any] = [*map(fingerprint, parts), job.gain, layout]
     facts.append([output.name for output in job.outputs])
-    for image in filter(None, (job.image, job.mask, job.outputs[0].touch_ups)):
-        if image.path is None or image.reopen is None:
-            return None
-        files = [file for path in image.files for file in _files_at(path)]
-        facts += [
-            image.scene,
-            repr(image),
-            image.channel_names,
-            [(str(f), (s := f.stat()).st_size, s.st_mtime_ns) for f in files],
-        ]
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+    sources = [image_identity(image) for image in (job.image, job.mask, job.outputs[0].touch_ups) if image]
+    return None if None in sources else digest_of([facts, sources])
+
+
+def image_identity(image: Image) -> str | None:
+    """A digest that changes when the pixels may have, without reading them. None for an array."""
+    if made_from := getattr(image.arrays[0], "digest", None):
+        return digest_of([image.axes, made_from])
+    if image.path is None or image.reopen is None:
+        return None
+    files = [(file.name, file.stat()) for path in image.files for file in _files_at(path)]
+    stamps = [(name, status.st_size, status.st_mtime_ns) for name, status in files]
+    return digest_of([image.scene, repr(image), image.channel_names, image.frame_interval, sorted(stamps)])
+
+
+def digest_of(facts: Sequence[object]) -> str:
+    return hashlib.sha256(repr(facts).encode(errors="backslashreplace")).hexdigest()[:32]
 
 
 def _files_at(path: Path) -> list[Path]:
