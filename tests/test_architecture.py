@@ -22,6 +22,7 @@ model
 training
 io
 analysis
+study
 gui
 cli __init__
 """
@@ -42,7 +43,7 @@ def test_imports_run_one_way():
     for path in ROOT.rglob("*.py"):
         own = path.relative_to(ROOT).parts[0].removesuffix(".py")
         for top, part, *_ in (f"{name}.".split(".") for name in imports(path)):
-            saves_itself = part == "io" and path.name in ("model.py", "strokes.py")
+            saves_itself = part == "io" and path.name == "model.py"
             assert top != "napari_texseg" or RANKS[part] <= RANKS[own] or saves_itself, f"{path} imports {part}"
             assert own == "gui" or top not in ("napari", "magicgui", "qtpy"), f"{path} imports {top}"
 

@@ -1,6 +1,14 @@
 """Steps on a viewer that several tests take."""
 
+import numpy as np
 from scenes import Recorded
+
+from napari_texseg.gui.layers.lazy_display import drawing
+
+
+def on_screen(layer):
+    with drawing():
+        return np.array(layer.data)
 
 
 def huge_layer(bench, tile):
@@ -19,5 +27,5 @@ def look_at(bench, y, x, zoom=1):
 def follow(bench, image, strokes):
     """A result that follows the strokes, as with the Segment widget open."""
     result = bench.segment(image, bench.train(image, strokes))
-    bench.project.use(bench.project.trained)
+    bench.project.history.amend(lambda study: study.with_model(None))
     return result

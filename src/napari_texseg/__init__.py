@@ -19,6 +19,7 @@ from .io.writers.exporting import export, segment
 from .model import Model
 from .settings import PRESETS, Settings
 from .stack import FeatureStack, compute_features
+from .study.study import Study
 from .training import train
 from .training.clustering import cluster
 
@@ -39,6 +40,7 @@ __all__ = [
     "Regions",
     "Settings",
     "SparseLabels",
+    "Study",
     "as_image",
     "audit",
     "clean",

@@ -1,6 +1,7 @@
 import csv
 import json
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,7 @@ from scenes import matched_error
 
 import napari_texseg as ts
 from napari_texseg.cli import main
-from napari_texseg.data.classes import named_classes
 from napari_texseg.engine.job import Job
-from napari_texseg.training.strokes import ImageStrokes, Strokes
 
 
 @pytest.fixture(autouse=True)
@@ -53,9 +52,10 @@ def test_cluster_and_features(scene):
 
 
 def test_training_from_a_strokes_file_whose_image_moved_with_it(model, scene):
-    Strokes((ImageStrokes.of(scene[2], "image", "gone/image.tif"),), model.classes, ts.Settings(smoothing=3)).save(
-        "a.strokes"
-    )
+    Path("gone").mkdir()
+    study = ts.Study().with_images(shutil.copy("image.tif", "gone")).with_settings(ts.Settings(smoothing=3))
+    study.with_strokes(0, scene[2], {c.id: c.name for c in model.classes}).save("a.strokes")
+    shutil.rmtree("gone")
     texseg("train -l a.strokes -o s.texseg")
     trained = ts.Model.load("s.texseg")
     assert (trained.classes, trained.refinement.smoothing) == (model.classes, 3)
@@ -123,9 +123,7 @@ def test_demo():
 def test_train_refuses_strokes_files_that_disagree_on_a_class(tmp_path, scene):
     tifffile.imwrite(image := tmp_path / "image.tif", scene[0])
     for file, name in {"a": "grain", "b": "pore", "unnamed": ""}.items():
-        Strokes((ImageStrokes.of(scene[2], path=image),), named_classes([1], {1: name})).save(
-            tmp_path / f"{file}.strokes"
-        )
+        ts.Study().with_images(image).with_strokes(0, scene[2], {1: name}).save(tmp_path / f"{file}.strokes")
 
     def train(*files):
         words = [word for file in files for word in ("-l", str(tmp_path / f"{file}.strokes"))]

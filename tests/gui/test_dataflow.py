@@ -1,6 +1,7 @@
 """What is on screen is what is measured, exported and saved."""
 
 from copy import deepcopy
+from dataclasses import replace
 from threading import Event
 
 import dask.array as da
@@ -11,12 +12,12 @@ from click.testing import CliRunner
 from napari.components import ViewerModel
 from PIL import Image
 from scenes import error, matched_error, stripes
-from viewers import follow, huge_layer, look_at
+from viewers import follow, huge_layer, look_at, on_screen
 
 import napari_texseg as ts
 from napari_texseg.cli import main
-from napari_texseg.gui import Workbench, editing
-from napari_texseg.gui.layers import colours, paint_layers
+from napari_texseg.gui import Workbench
+from napari_texseg.gui.layers import colours, geometry, painting
 from napari_texseg.gui.layers.lazy_display import drawing
 from napari_texseg.io.formats.archive import fingerprint
 from napari_texseg.training import Training
@@ -25,11 +26,6 @@ from napari_texseg.training import Training
 @pytest.fixture(autouse=True)
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def on_screen(layer):
-    with drawing():
-        return np.array(layer.data)
 
 
 def check_one_truth(bench, image, layer):
@@ -47,69 +43,6 @@ def check_one_truth(bench, image, layer):
 def noisy_channels(truth):
     markers = np.stack([0 * truth, truth == 1, truth == 2])
     return np.random.default_rng(0).normal(50 + 100.0 * markers, 10).clip(0).astype(np.uint16)
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_any_sequence_of_actions_ends_in_agreement(bench, seed):
-    random, viewer, project = np.random.default_rng(seed), bench.viewer, bench.project
-    pixels, truth, painted = stripes((96, 150))
-    both = np.stack([pixels, pixels[::-1]])
-    images = [
-        viewer.add_image(data, channel_axis=0, name=["a", "b"], contrast_limits=[(0, 255)] * 2)
-        for data in (both, da.from_array(both[:, ::-1], 50))
-    ]
-    strokes = [bench.add_strokes(image) for image in images]
-    strokes[0].data = painted.astype(np.uint16)
-    follow(bench, images[0], strokes[0])
-
-    def result(n):
-        return project.show(project.image(images[n]), project.trained, "labels")
-
-    def dab():
-        y, x = random.integers(96), random.integers(150)
-        return (y, x), int(truth[y, x])
-
-    def rescale(n):
-        editing.set_pixel_size(project.image(images[n]), random.choice([1.0, 1.1, 0.8]))
-
-    def touch_up(n):
-        project.truth(result(n))
-        result(n).layer.paint(dab()[0], int(random.integers(4)))
-
-    def new_pixels(n):
-        images[n][1].data = images[n][1].data[::-1]
-
-    actions = [
-        lambda n: strokes[n].paint(*dab()),
-        lambda n: strokes[n].paint(*dab()),
-        lambda n: strokes[n].undo(),
-        lambda n: viewer.layers.move(*random.integers(len(viewer.layers), size=2)),
-        lambda n: setattr(viewer.layers[random.integers(len(viewer.layers))], "name", f"layer {random.integers(99)}"),
-        lambda n: result(n).layer and viewer.layers.remove(result(n).layer),
-        lambda n: setattr(project.trained, "settings", ts.Settings(smoothing=random.choice([0.0, 3.0]))),
-        lambda n: editing.show_alone(project, project.image(images[n])),
-        lambda n: bench.edit_class(1 + n, name=f"name {random.integers(99)}"),
-        rescale,
-        touch_up,
-        new_pixels,
-    ]
-    for _ in range(40):
-        actions[random.integers(len(actions))](random.integers(2))
-        for _ in range(random.integers(30)):
-            bench.poll()
-    inputs = [
-        ts.as_image(np.stack([np.asarray(one.data) for one in image]), "CYX", project.image(image).pixel_size)
-        for image in images
-    ]
-    used = [n for n in (0, 1) if strokes[n].data.any()]
-    model = ts.train([inputs[n] for n in used], [strokes[n].data for n in used], project.trained.settings)
-    for n, image in enumerate(images):
-        editing.show_alone(project, project.image(image))
-        editing.look_at(viewer, project.image(image))
-        project.truth(result(n))
-        shown, untouched = check_one_truth(bench, image, result(n).layer), np.asarray(result(n).touch_ups.paint) == 0
-        np.testing.assert_array_equal(shown[untouched], model.predict(inputs[n])[untouched])
-        assert list(result(n).layer.scale) == list(strokes[n].scale) == list(image[0].scale)
 
 
 def test_a_change_flows_to_every_layer_in_place(bench, scene):
@@ -147,28 +80,30 @@ def test_looking_around_computes_nothing_again(bench, scene):
     strokes = bench.viewer.add_labels(np.stack([scene[2], *[0 * scene[2]] * 2]))
     follow(bench, image, strokes)
     bench.wait()
-    version = bench.project.trained.version
+    version = bench.project.flow.final.version
     bench.viewer.dims.set_point(0, 2)
     image.translate, image.blending = (0, 5, 5), "additive"
     bench.wait()
-    assert bench.project.trained.version == version
+    assert (bench.project.flow.final.version, bench.project.flow.draft.version) == (version, 0)
     assert list(strokes.translate) == [0, 5, 5]
 
 
 def test_asking_for_the_final_model_during_a_draft_gives_that_of_the_newest_strokes(bench, scene, monkeypatch):
     started, go_on, draft = Event(), Event(), Training.draft
-    monkeypatch.setattr(Training, "draft", lambda *given: started.set() or (go_on.wait() and draft(*given)))
+    monkeypatch.setattr(
+        Training, "draft", lambda *given, **named: started.set() or (go_on.wait() and draft(*given, **named))
+    )
     image, strokes = bench.viewer.add_image(scene[0]), bench.viewer.add_labels(scene[2].copy())
     result = follow(bench, image, strokes)
     strokes.paint((100, 20), 4)
     while not started.is_set():
         bench.poll()
-    bench.project.trained.hurry()
+    bench.project.flow.hurry()
     bench.poll()
     go_on.set()
     bench.wait()
     np.testing.assert_array_equal(result.data, ts.train(scene[0], strokes.data).predict(scene[0]))
-    assert bench.project.trained.value.report
+    assert bench.project.flow.trained.report
 
 
 @pytest.mark.parametrize("lazy", [False, True])
@@ -230,11 +165,11 @@ def test_named_axes_work_as_they_are(bench, scene, axes, lazy):
     pixels = {"YXC": np.moveaxis(planes, 0, 2), "CYX": planes}.get(axes, np.stack([planes] * 2))
     image = bench.viewer.add_image(da.from_array(pixels) if lazy else pixels, rgb=False, axis_labels=list(axes.lower()))
     bench.viewer.dims.order = sorted(range(len(axes)), key=lambda n: axes[n] in "YX")
-    editing.look_at(bench.viewer, bench.project.image(image))
+    geometry.look_at(bench.viewer, image)
     strokes = bench.add_strokes(image)
     strokes.data[...] = np.expand_dims(scene[2], -1) if axes == "YXC" else scene[2]
     result = bench.segment(image, bench.train(image, strokes))
-    assert bench.project.trained.value.extractor.channels == 3
+    assert bench.study.model().extractor.channels == 3
     for channel in range(3):
         bench.viewer.dims.set_point(axes.index("C"), channel)
         bench.wait()
@@ -254,7 +189,7 @@ def test_channels_are_chosen_and_found_again_by_the_command_line(bench, scene):
     bench.viewer.layers.reverse()
     assert bench.channels(layers[1]) == layers
     bench.use_channels(layers, [1, 2])
-    editing.set_pixel_size(bench.project.image(layers), 0.5)
+    bench.edit(lambda study: study.with_choices(0, pixel_size=0.5))
     strokes = bench.add_strokes(layers)
     strokes.data[:] = scene[2]
     model = bench.train(bench.add_components(bench.add_features(layers), n_components=5), strokes)
@@ -267,8 +202,7 @@ def test_channels_are_chosen_and_found_again_by_the_command_line(bench, scene):
     other.load_strokes("a.strokes")
     other.wait()
     assert {layer.name for layer in other.viewer.layers} == {layer.name for layer in bench.viewer.layers}
-    other.project.trained.hurry()
-    assert fingerprint(other.project.graph.evaluate(other.project.trained).stages[0]) == fingerprint(model.stages[0])
+    assert fingerprint(replace(other.study, learnt=None).model().stages[0]) == fingerprint(model.stages[0])
 
 
 def test_work_returns_to_its_own_scene_and_image(bench, scene):
@@ -291,9 +225,10 @@ def test_work_returns_to_its_own_scene_and_image(bench, scene):
 
 
 def test_a_side_view_of_a_large_stack_is_painted(bench, scene, monkeypatch):
-    monkeypatch.setattr(paint_layers, "_DENSE_PIXELS", 1000)
+    monkeypatch.setattr(painting, "_DENSE_PIXELS", 1000)
     image = bench.viewer.add_image(np.stack([scene[0]] * 40))
     strokes = bench.add_strokes(image)
+    strokes.brush_size = 10
     bench.viewer.dims.order, bench.viewer.dims.point = (1, 0, 2), (0, 77, 0)
     look_at(bench, 20, 150)
     strokes.paint(strokes.world_to_data((20, 77, 150)), 2)
@@ -345,7 +280,7 @@ def test_clusters_are_named_merged_and_refined(bench, scene):
     bench.merge_classes(absorbed, kept)
     merged, truth = check_one_truth(bench, image, result), np.minimum(scene[1], 2)
     assert matched_error(merged, truth) < 0.03
-    bench.project.active.model.save("m")
+    bench.study.model().save("m")
     np.testing.assert_array_equal(ts.Model.load("m").predict(scene[0]), merged)
     strokes = bench.refine(image)
     strokes.paint((100, 20), kept)
@@ -365,9 +300,9 @@ def test_a_second_workbench_shares_all_strokes_and_layers(bench, scene, model):
     assert second.segment(image, second.train(image, strokes)) is result
 
 
-def test_a_new_project_starts_with_no_classes(bench, scene):
+def test_a_new_study_starts_with_no_classes(bench, scene):
     bench.train(*bench.viewer.open_sample("napari-texseg", "textures"))
-    bench.viewer.layers.clear()
+    bench.open_study()
     model = bench.train(bench.viewer.add_image(scene[0]), bench.viewer.add_labels(scene[2]))
     assert [c.name for c in model.classes] == ["class 1", "class 2", "class 3"]
 

@@ -13,7 +13,6 @@ from scenes import Recorded, error
 
 import napari_texseg as ts
 from napari_texseg.gui import Workbench, recovery
-from napari_texseg.training.strokes import Strokes
 
 if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
     pytestmark = pytest.mark.skip(reason="there is no display; run the tests under xvfb-run")
@@ -73,11 +72,11 @@ def test_painting_with_the_mouse_segments_the_view(viewer, driving, scene, huge)
     assert (
         error((result[0] if huge else result)[corner[0] : corner[0] + 200, corner[1] : corner[1] + 300], truth) < 0.06
     )
-    for texture, x in zip(widget.head.model.classes, (80, 180, 280), strict=True):
+    for texture, x in zip(widget.workbench.study.model().classes, (80, 180, 280), strict=True):
         assert shows_colour(viewer, corner + np.array([40, x]), texture.rgb)
     strokes.undo()
     driving.settle(widget)
-    assert widget.head.model.class_ids == (1, 2)
+    assert widget.workbench.study.model().class_ids == (1, 2)
 
 
 def test_the_whole_job_on_the_sample(viewer, driving, tmp_path):
@@ -124,7 +123,8 @@ def typed(field, text):
 def answering(monkeypatch, *paths):
     answers = iter(map(str, paths))
     monkeypatch.setattr("qtpy.QtWidgets.QFileDialog.getExistingDirectory", lambda *_: next(answers))
-    monkeypatch.setattr("qtpy.QtWidgets.QFileDialog.getSaveFileName", lambda *_: (next(answers), ""))
+    for dialog in ("getSaveFileName", "getOpenFileName"):
+        monkeypatch.setattr(f"qtpy.QtWidgets.QFileDialog.{dialog}", lambda *_: (next(answers), ""))
 
 
 def test_a_folder_takes_the_gain_can_be_repeated_and_names_what_it_skips(
@@ -133,21 +133,22 @@ def test_a_folder_takes_the_gain_can_be_repeated_and_names_what_it_skips(
     (tmp_path / "in").mkdir()
     (tmp_path / "out").mkdir()
     (tmp_path / "in/notes.txt").touch()
-    tifffile.imwrite(tmp_path / "in/a.tif", deep := scene[0] * np.uint16(257))
+    tifffile.imwrite(tmp_path / "in/a.tif", scene[0] * np.uint16(257))
     model.save(tmp_path / "m.texseg")
-    viewer.add_image(deep)
     widget = opened(viewer, "Segment")
+    answering(monkeypatch, tmp_path / "in", *[tmp_path / "out"] * 2)
+    widget.images.add_folder.native.click()
+    driving.settle(widget)
+    assert "notes.txt" in widget.status.value
     widget.files.load_model(tmp_path / "m.texseg")
     driving.settle(widget)
     assert "intensity scale" in widget.state.value
     typed(widget.image_settings.gain, "257")
-    answering(monkeypatch, *[tmp_path / "in", tmp_path / "out"] * 2)
-    for _ in range(2):
-        widget.outputs.buttons[2].native.click()
+    for said in ("Wrote 1 result", "Wrote 0 result(s) to out, and kept 1"):
+        widget.outputs.running.native.click()
         driving.settle(widget)
-        assert widget.status.value.startswith("Wrote 1 result")
+        assert widget.status.value.startswith(said)
         assert (tmp_path / "out/report.html").exists()
-    assert "notes.txt" in widget.status.value
     assert error(ts.open_labels(tmp_path / "out/a-labels.ome.tif"), model.predict(scene[0])) < 1e-3
 
 
@@ -156,18 +157,18 @@ def test_every_image_stays_in_the_model_and_one_is_shown(viewer, driving, scene,
     for ids, flip in (([1, 2], 1), ([3], -1)):
         images.append(viewer.add_image(scene[0][::flip].copy()))
         driving.settle(widget)
-        widget.new_strokes.native.click()
+        widget.classes[0][0].native.click()
         viewer.layers[-1].data = np.where(np.isin(scene[2], ids), scene[2], 0)[::flip]
         driving.settle(widget)
-    widget.images.list.setCurrentRow(0)
+    widget.images.earlier.native.click()
     viewer.reset_view()
     driving.settle(widget)
-    assert widget.head.model.class_ids == (1, 2, 3)
+    assert widget.workbench.study.model().class_ids == (1, 2, 3)
     assert [layer.visible for layer in viewer.layers] == [True] * 3 + [False] * 3
-    assert shows_colour(viewer, (40, 280), widget.head.model.classes[2].rgb)
+    assert shows_colour(viewer, (40, 280), widget.workbench.study.model().classes[2].rgb)
     answering(monkeypatch, tmp_path / "day 1.5")
-    widget.files.widgets[0][0].native.click()
-    assert len(Strokes.load(tmp_path / "day 1.5.strokes").sheets) == 2
+    widget.files.save.native.click()
+    assert len(ts.Study.load(tmp_path / "day 1.5.strokes").lesson.painted) == 2
     typed(widget.image_settings.pixel_size, "0,5")
     widget.outputs.measure()
     driving.settle(widget)
@@ -181,7 +182,7 @@ def test_the_widget_carries_on_from_a_script(viewer, driving, scene):
     result, count = bench.segment(image, model), len(viewer.layers)
     widget = opened(viewer, "Segment")
     driving.settle(widget)
-    assert (widget.head.model.stages, len(viewer.layers)) == (model.stages, count)
+    assert (widget.workbench.study.model().stages, len(viewer.layers)) == (model.stages, count)
     assert (widget.classes.name_field(2).value, widget.source.current_choice) == ("wide", "b components")
     strokes.paint((100, 20), 4)
     driving.settle(widget)
@@ -193,19 +194,19 @@ def test_unsaved_work_is_offered_after_a_crash(viewer, driving, scene, tmp_path,
     tifffile.imwrite(tmp_path / "a.tif", scene[0])
     Workbench(viewer).open(tmp_path / "a.tif")
     widget = opened(viewer, "Segment")
-    widget.new_strokes.native.click()
+    widget.classes[0][0].native.click()
     viewer.layers[-1].data = scene[2].copy()
     driving.settle(widget)
-    assert not recovery.Recovery(widget.project).left_behind()
-    widget.files.recovery.release()  # as when the process dies
+    assert not recovery.left_behind()
+    widget.recovery.release()  # as when the process dies
     after = napari.Viewer()
     again = opened(after, "Segment")
     again.files.recover.native.click()
     driving.settle(again)
     np.testing.assert_array_equal(after.layers["a strokes"].data, scene[2])
-    again.files.save_strokes(tmp_path / "a.strokes")
-    assert not again.files.recovery.left_behind()
+    again.files.save_study(tmp_path / "a.strokes")
     after.close()
+    assert not recovery.left_behind()
 
 
 def test_class_menus_and_starting_afresh(viewer, driving, scene):
@@ -218,7 +219,8 @@ def test_class_menus_and_starting_afresh(viewer, driving, scene):
     driving.settle(widget)
     assert (strokes.data.max(), viewer.layers["a segmentation"].data.max(), widget.status.value) == (2, 2, "")
     widget.classes.name_field(1).value = "old"
-    widget.files.widgets[2].native.click()
+    widget.files.new.native.click()
+    viewer.add_image(scene[0], name="b")
     driving.settle(widget)
     assert ("a segmentation" in viewer.layers, widget.classes.name_field(1).value) == (False, "class 1")
 
@@ -258,7 +260,7 @@ def test_features_reduce_threshold_and_cluster(viewer, driving, scene):
     assert [row["pixels"] for row in segment.outputs.table.rows] == np.bincount(result.data.ravel())[1:].tolist()
     segment.refine.native.click()
     driving.settle(segment)
-    assert (segment.live.value, segment.head.model.class_ids) == (True, (1, 2, 3))
+    assert (segment.live.value, segment.workbench.study.model().class_ids) == (True, (1, 2, 3))
 
 
 def test_cancelling_or_closing_ends_the_work(viewer, driving, model, scene, tmp_path):
@@ -266,7 +268,7 @@ def test_cancelling_or_closing_ends_the_work(viewer, driving, model, scene, tmp_
     viewer.scene.camera.zoom = 1
     Workbench(viewer).segment(image, model)
     dock, widget = viewer.window.add_plugin_dock_widget("napari-texseg", "Segment")
-    for end in (widget.outputs.cancel.native.click, lambda: viewer.window.remove_dock_widget(dock)):
+    for end in (widget.stop.native.click, lambda: viewer.window.remove_dock_widget(dock)):
         widget.outputs.export(tmp_path / "l.ome.zarr")
         driving.until(lambda: list(tmp_path.iterdir()))
         end()
@@ -280,16 +282,18 @@ def test_regions_objects_and_clean_up_in_the_measure_widget(viewer, driving, sce
     rings = [[[0, 0], [200, 0], [200, 100], [0, 100], [0, 0]], [[10, 10], [30, 10], [30, 30], [10, 30], [10, 10]]]
     (tmp_path / "r.geojson").write_text(json.dumps({"type": "Polygon", "coordinates": rings}))
     widget.load_regions(tmp_path / "r.geojson")
-    centre, radii = (37, 58), (10, 15)
-    widget.excluded.value = viewer.add_shapes(
-        np.array([centre, radii]), shape_type="ellipse", units=("um", "um"), ndim=2
-    )
+    widget.regions.leave_out.native.click()
+    viewer.layers["left out"].add_ellipses(np.array([(60, 110), (20, 30)]))
     widget.intensity.value = True
     widget.areas.native.click()
     driving.settle(widget)
     y, x = np.ogrid[-20:21, -30:31]
     assert sum(row["pixels"] for row in widget.table.rows) == 20_000 - 400 - np.sum(9 * y**2 + 4 * x**2 < 3600)
-    widget.regions.value = widget.excluded.value = ""
+    widget.workbench.edit(lambda study: study.with_regions(0, None))
+    driving.settle(widget)
+    widget.areas.native.click()
+    driving.settle(widget)
+    assert widget.table.rows
     result.paint((100, 20), 3)
     driving.settle(widget)
     assert not widget.table.rows
@@ -320,13 +324,12 @@ def test_an_audit_by_the_keyboard(viewer, driving, scene, model, tmp_path):
     press_keys(10)
     widget.audit.pausing.native.click()
     driving.settle(widget)
-    assert [np.sum(ts.Audit.load(path).answers > 0) for path in recovery.audits()] == [10]
-    widget.audit.save(tmp_path / "a.audit")
-    assert not recovery.audits()
+    assert np.sum(bench.study.audit.audit.answers > 0) == 10
+    bench.study.audit.audit.save(tmp_path / "a.audit")
     assert result.visible
     widget.audit.load(tmp_path / "a.audit")
     press_keys(14)
     driving.settle(widget)
     sample = bench.audit(image, 24)
     assert widget.audit.table.rows == sample.estimate(scene[1][tuple(sample.points.T)]).rows
-    assert (result.visible, len(viewer.layers), bench.project.trained.strokes) == (True, 2, [])
+    assert (result.visible, len(viewer.layers), bench.study[0].strokes) == (True, 2, None)

@@ -11,7 +11,6 @@ from viewers import follow, huge_layer, look_at
 import napari_texseg as ts
 from napari_texseg.gui import Workbench
 from napari_texseg.gui.layers.lazy_display import drawing
-from napari_texseg.training.strokes import Strokes
 
 
 @pytest.fixture
@@ -37,7 +36,7 @@ def test_strokes_are_paired_through_transforms(bench, layers, scene, tmp_path):
     labels = bench.viewer.add_labels(coarse, scale=(1000, 1000), translate=(2250, -2750), units="nm")
     bench.save_strokes(tmp_path / "a", [(layers[0], labels)])
     np.testing.assert_array_equal(
-        Strokes.load(tmp_path / "a").sheets[0].labels, scene[2][::2, ::2].repeat(2, 0).repeat(2, 1)
+        ts.Study.load(tmp_path / "a")[0].strokes.labels, scene[2][::2, ::2].repeat(2, 0).repeat(2, 1)
     )
 
 
@@ -128,11 +127,13 @@ def test_painting_anywhere_on_a_huge_image(bench, scene, tmp_path):
         assert strokes.data.size <= 2048**2
     look_at(bench, 50_000, 60_000)
     strokes.undo()
+    assert bench.study[0].strokes.ids == {1, 2}
+    strokes.redo()
     assert strokes.data[tuple(np.round(strokes.world_to_data((50_000, 60_000))).astype(int))] == 2
     bench.save_strokes(tmp_path / "a.strokes", [(image, strokes)])
     ((_, again),), saved = bench.load_strokes(tmp_path / "a.strokes")
     for label, (y, x, _) in enumerate(places, start=1):
-        assert saved.sheets[0].labels[y : y + 1, x : x + 1] == label
+        assert saved[0].strokes.labels[y : y + 1, x : x + 1] == label
     np.testing.assert_array_equal(again.data, strokes.data)
 
 
@@ -156,7 +157,7 @@ def test_strokes_come_back_after_the_image_moved(bench, scene, tmp_path):
 
 
 def test_a_live_model_follows_paint_erase_and_undo(bench, layers, model, scene):
-    result, strokes, trained = follow(bench, *layers), layers[1], bench.project.trained
+    result, strokes, flow = follow(bench, *layers), layers[1], bench.project.flow
     for action, ids in [
         (lambda: None, (1, 2, 3)),
         (lambda: strokes.paint((100, 20), 7), (1, 2, 3, 7)),
@@ -166,7 +167,7 @@ def test_a_live_model_follows_paint_erase_and_undo(bench, layers, model, scene):
     ]:
         action()
         bench.wait()
-        assert (trained.value.class_ids, trained.final) == (ids, True)
+        assert (flow.trained.class_ids, flow.is_draft) == (ids, False)
     np.testing.assert_array_equal(result.data, model.predict(scene[0]))
     strokes.data = 0 * strokes.data
     bench.wait()
@@ -193,7 +194,7 @@ def test_filling_a_whole_slide_is_taken_back(bench, scene):
     look_at(bench, 50_000, 50_000)
     assert "too much" in str(errors[0])
     assert not strokes.data.any()
-    assert strokes.brush_size == 10
+    assert strokes.brush_size == 20
 
 
 def test_lazy_strokes_and_a_layers_own_pyramid(bench, model, scene):

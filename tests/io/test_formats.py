@@ -11,10 +11,11 @@ import tifffile
 import napari_texseg as ts
 from napari_texseg.io.formats.archive import fingerprint
 from napari_texseg.io.metadata import class_fields
-from napari_texseg.training.strokes import ImageStrokes, Strokes
+from napari_texseg.study.member import StudyImage
+from napari_texseg.study.paint import Paint
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-LOADERS = {"v1.texseg": ts.Model.load, "v1.strokes": Strokes.load}
+LOADERS = {"v1.texseg": ts.Model.load, "v1.strokes": ts.Study.load}
 STORED_MODELS = sorted(FIXTURES.glob("format-*/*.texseg"))
 
 
@@ -36,9 +37,9 @@ def test_sparse_labels_behave_like_an_array_and_come_back(tmp_path, seed):
     for _ in range(12):
         box = tuple(slice(*sorted(random.integers(0, n + 1, 2).tolist())) for n in shape)
         dense[box] = sparse[box] = random.choice([0, 1, 70_000])
-    Strokes((ImageStrokes.of(sparse),), settings=ts.PRESETS["xiao"]).save(tmp_path / "s")
-    loaded = Strokes.load(tmp_path / "s")
-    np.testing.assert_array_equal(loaded.sheets[0].labels, dense)
+    ts.Study((StudyImage("a", strokes=Paint(sparse)),), settings=ts.PRESETS["xiao"]).save(tmp_path / "s")
+    loaded = ts.Study.load(tmp_path / "s")
+    np.testing.assert_array_equal(loaded[0].strokes.labels, dense)
     assert loaded.settings == ts.PRESETS["xiao"]
 
 
@@ -49,8 +50,8 @@ def test_files_of_format_1_open_with_their_result():
     model = ts.Model.load(FIXTURES / "v1.texseg")
     np.testing.assert_allclose(model.predict_proba(image), probabilities / 255, atol=0.004)
     assert [c.name for c in model.classes] == ["fine", "wide µ"]
-    saved = Strokes.load(FIXTURES / "v1.strokes")
-    np.testing.assert_array_equal(saved.sheets[0].labels, strokes)
+    saved = ts.Study.load(FIXTURES / "v1.strokes")
+    np.testing.assert_array_equal(saved[0].strokes.labels, strokes)
     assert (saved.classes, saved.settings) == (model.classes, ts.Settings(levels=3, smoothing=4))
 
 
@@ -82,26 +83,26 @@ def test_a_stored_audit_keeps_its_points_and_its_estimate():
 
 
 def test_a_stored_project_opens_whole():
-    saved = Strokes.load(FIXTURES / "format-2/project.strokes")
-    (sheet,) = saved.sheets
+    saved = ts.Study.load(FIXTURES / "format-2/project.strokes")
+    (sheet,), cleanup = saved.images, saved.legend.cleanup
     assert [c.ignored for c in saved.classes] == [False, True, False]
-    assert (saved.cleanup.min_size, saved.cleanup.max_hole, sheet.choices.pixel_size) == (20, 10, {"Y": 0.5, "X": 0.5})
-    assert np.unique(sheet.touch_ups.patches).tolist() == [0, 3]
+    assert (cleanup.min_size, cleanup.max_hole, sheet.choices.pixel_size) == (20, 10, {"Y": 0.5, "X": 0.5})
+    assert np.unique(sheet.touch_ups.labels).tolist() == [0, 3]
     assert [one.reduction.n_components for one in sheet.derived if one.trains] == [4]
 
 
 @pytest.mark.parametrize("folder", sorted(FIXTURES.glob("format-*")), ids=lambda path: path.name)
 def test_stored_strokes_open_with_their_settings(folder):
-    pinned, expected = Strokes.load(folder / "pinned.strokes"), np.load(folder / "strokes.npz")
-    assert [sheet.name for sheet in pinned.sheets] == ["plane", "stack é"]
-    for sheet, name in zip(pinned.sheets, ("plane", "stack"), strict=True):
-        np.testing.assert_array_equal(sheet.labels, expected[name])
+    pinned, expected = ts.Study.load(folder / "pinned.strokes"), np.load(folder / "strokes.npz")
+    assert [sheet.name for sheet in pinned.images] == ["plane", "stack é"]
+    for sheet, name in zip(pinned.images, ("plane", "stack"), strict=True):
+        np.testing.assert_array_equal(sheet.strokes.labels, expected[name])
     assert [c.id for c in pinned.classes] == [1, 2, 3, 30_000, 60_000, 90_000]
     assert (pinned.classes[1].name, pinned.classes[1].colour) == ("wide µ", "#5bd5f8")
     network = ts.NetworkSettings("classic", 20, "lms", 1e-3)
     assert pinned.settings == ts.Settings(None, 2, False, 2, "klt", 5, network, False, 3.0, 1, 2, 2.0, False)
     for preset in ("default", "xiao"):
-        assert Strokes.load(folder / f"{preset}.strokes").settings == ts.PRESETS[preset]
+        assert ts.Study.load(folder / f"{preset}.strokes").settings == ts.PRESETS[preset]
 
 
 def test_a_model_whose_features_are_not_the_stored_ones_is_refused(tmp_path, model):
@@ -136,7 +137,8 @@ def opens_and_works_or_is_refused(load, path):
             loaded.describe()
             assert set(np.unique(loaded.predict(np.arange(400.0).reshape(20, 20) % 250))) <= set(loaded.class_ids)
         else:
-            assert all(sheet.labels.shape == sheet.shape for sheet in loaded.sheets)
+            assert all(paint.labels[paint.labels.painted()[0]].size for one in loaded.images for paint in one.paints)
+            loaded.problems()
     except ts.InputError:
         return False
     return True

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import nan
 from os import PathLike
 from pathlib import Path
@@ -16,7 +17,7 @@ from ..data.regions import ALL_REGIONS, Regions
 from ..engine.guard import Gain
 from ..errors import InputError, check_range
 from ..model import Model
-from .strata import MOST_POINTS, Draw, Map, draw
+from .strata import MOST_POINTS, Draw, Map, OpenMap, draw
 from .tables import Row, write_csv
 
 UNANSWERED, UNKNOWN = -1, 0
@@ -195,8 +196,8 @@ def audit(
     """
     images = [as_image(one, axes) for one in (image if isinstance(image, list | tuple) else [image])]
     jobs = [model.job(one, ["labels", "uncertainty"], mask, gain) for one in images]
-    maps = [Map(job, mask.on(job.image) if isinstance(mask, Regions) else None) for job in jobs]
-    return audit_of(maps, model.classes, list(map(source_name, images)), n, seed)
+    maps = [partial(Map, job, mask.on(job.image) if isinstance(mask, Regions) else None) for job in jobs]
+    return audit_of(maps, model, model.classes, list(map(source_name, images)), n, seed)
 
 
 def source_name(image: Image) -> str:
@@ -204,20 +205,26 @@ def source_name(image: Image) -> str:
     return str(image.path or "") + f"\n{image.scene}" * bool(image.scene)
 
 
-def audit_of(maps: Sequence[Map], classes: Sequence[TextureClass], sources: Sequence[str], n: int, seed: int) -> Audit:
+def audit_of(
+    maps: Sequence[OpenMap], model: Model, classes: Sequence[TextureClass], sources: Sequence[str], n: int, seed: int
+) -> Audit:
     check_range("n", n, 1, MOST_POINTS)
     found = draw(maps, n, seed)
     answers = np.full(min(n, len(found.strata)), UNANSWERED)
-    return Audit(found, answers, tuple(classes), tuple(sources), getattr(maps[0].job.head, "digest", ""))
+    return Audit(found, answers, tuple(classes), tuple(sources), model.digest)
 
 
 def _rows(
-    classes: Sequence[TextureClass], weights: np.ndarray, map_weights: np.ndarray, counts: np.ndarray, mapped: np.ndarray
+    classes: Sequence[TextureClass],
+    weights: np.ndarray,
+    map_weights: np.ndarray,
+    counts: np.ndarray,
+    mapped: np.ndarray,
 ) -> list[Row]:
     """A row for each class that is not ignored, from some strata."""
     counted, rows = np.array([not texture.ignored for texture in classes]), []
     on_map = map_weights @ mapped
-    for index in np.flatnonzero(counted):
+    for index in np.flatnonzero(counted).tolist():
         fraction, low, high = _ratio(weights, counts, mapped, np.arange(len(classes)) == index, counted)
         rows.append(
             {

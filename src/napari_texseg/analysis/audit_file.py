@@ -36,6 +36,7 @@ class AuditRecord(Record):
     strata: np.ndarray
     weights: np.ndarray
     labels: np.ndarray
+    shapes: np.ndarray
     regions: tuple[str, ...]
     within: np.ndarray
     answers: np.ndarray
@@ -44,15 +45,18 @@ class AuditRecord(Record):
     model: str
 
     def build(self) -> Audit:
-        fitting = len(self.places) == len(self.strata) and self.weights.shape == self.labels.shape
-        fitting = fitting and self.within.shape == (len(self.weights), len(self.regions))
-        whole = all(array.dtype.kind == "i" and array.min() >= 0 for array in (self.places, self.strata, self.labels))
-        if not (
-            fitting and whole and self.strata.max() < len(self.weights) and self.places[:, 0].max() < len(self.sources)
-        ):
-            raise ValueError("its arrays do not fit together")
-        draw, classes = (
-            Draw(self.places, self.strata, self.weights, self.labels, self.regions, self.within),
-            tuple(c.build() for c in self.classes),
+        shapes_fit = (
+            len(self.places) == len(self.strata)
+            and self.weights.shape == self.labels.shape
+            and self.within.shape == (len(self.weights), len(self.regions))
+            and self.shapes.shape == (len(self.sources), self.places.shape[1] - 1)
         )
+        counting = all(
+            array.dtype.kind == "i" and array.min() >= 0 for array in (self.places, self.strata, self.labels)
+        )
+        in_range = self.strata.max() < len(self.weights) and self.places[:, 0].max() < len(self.sources)
+        if not (shapes_fit and counting and in_range):
+            raise ValueError("its arrays do not fit together")
+        draw = Draw(*(getattr(self, name) for name in Draw._fields))
+        classes = tuple(record.build() for record in self.classes)
         return Audit(draw, self.answers, classes, tuple(map(str, self.sources)), self.model)

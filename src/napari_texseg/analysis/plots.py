@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SIZES = {"volume_um3": "volume (µm³)", "area_um2": "area (µm²)", "pixels": "pixels"}
-_MOST_NAMED = 12
+_MOST_NAMED, _WIDEST_INCHES = 12, 24
 
 
 def areas(rows: Sequence[Row], classes: Sequence[TextureClass]) -> "Figure":
@@ -54,6 +54,30 @@ def sizes(columns: Mapping[str, np.ndarray], classes: Sequence[TextureClass]) ->
     return _with_legend(figure, drawn)
 
 
+def dots(fractions: Mapping[tuple[int, str, str], Sequence[float]], classes: Sequence[TextureClass]) -> "Figure":
+    """For each class id, class name and group: a dot for each image, with the mean and the standard deviation."""
+    from matplotlib.figure import Figure
+
+    panels = list(dict.fromkeys(key[:2] for key in fractions))[:_MOST_NAMED]
+    groups, colours = list(dict.fromkeys(key[2] for key in fractions)), {c.id: c.colour for c in classes}
+    width = min(len(panels) * (0.8 + 0.55 * len(groups)), _WIDEST_INCHES)
+    figure = Figure((0.4 + width, 3.2), layout="constrained")
+    for axes, (class_id, name) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+        for place, group in enumerate(groups):
+            percents = 100 * np.array(fractions.get((class_id, name, group), ()))
+            aside = (0.5 + np.arange(len(percents)) * 0.618) % 1 * 0.5 - 0.25  # so that equal dots do not hide
+            axes.plot(place + aside, percents, "o", color=colours.get(class_id, "grey"), markersize=5, alpha=0.8)
+            if len(percents):
+                sd = percents.std(ddof=1) if len(percents) > 1 else None
+                axes.errorbar(place, percents.mean(), sd, color="black", marker="_", markersize=22, capsize=4)
+        axes.set_xticks(range(len(groups)), list(map(_as_text, groups)), rotation=45, ha="right")
+        axes.set(xlim=(-0.6, len(groups) - 0.4), ylim=(0, None))
+        axes.set_title(_as_text(name), fontsize=10)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.axes[0].set_ylabel("fraction (%)")
+    return figure
+
+
 def save(figure: "Figure", path: Path) -> None:
     if (kind := path.suffix.lower()[1:]) not in ("png", "svg", "pdf"):
         raise InputError(f"End a plot's name in .png, .svg or .pdf, not {path.name}.")
@@ -78,4 +102,4 @@ def _with_legend(figure: "Figure", drawn: Mapping[str, Any]) -> "Figure":
 
 def _as_text(name: str) -> str:
     """Matplotlib takes what stands between dollars for a formula."""
-    return name.replace("$", r"\$")
+    return name.encode(errors="replace").decode().replace("$", r"\$")

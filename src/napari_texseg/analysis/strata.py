@@ -1,6 +1,6 @@
 """Random points of a map, stratified by its regions, its class and its uncertainty."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
 from typing import NamedTuple
@@ -27,16 +27,15 @@ class Map(NamedTuple):
     job: Job
     regions: PlacedRegions | None = None
 
-    @property
-    def region_names(self) -> list[str]:
-        return self.regions.names if self.regions else [WHOLE]
-
     def masks(self, box: Box) -> dict[str, np.ndarray]:
         """The pixels that each region has in a box."""
         if self.regions:
-            return {self.region_names[number]: mask for number, mask in self.regions.masks(box)}
+            return {self.regions.names[number]: mask for number, mask in self.regions.masks(box)}
         outside = self.job.outside_mask(box)
         return {WHOLE: np.broadcast_to(True if outside is None else ~outside, shape_of(box))}
+
+
+OpenMap = Callable[[], Map]  # so that one image of a study is open at a time
 
 
 class Draw(NamedTuple):
@@ -46,6 +45,7 @@ class Draw(NamedTuple):
     strata: np.ndarray
     weights: np.ndarray  # each stratum's share of the map
     labels: np.ndarray  # each stratum's class on the map
+    shapes: np.ndarray  # of each image's labels; zeros if an earlier format did not say
     regions: tuple[str, ...]  # those that get an estimate of their own
     within: np.ndarray  # strata x regions: 1 where the stratum lies in the region
 
@@ -60,20 +60,22 @@ class _Candidates(NamedTuple):
     stands_for: np.ndarray  # so many of the map's pixels
 
 
-class _Tile(NamedTuple):
-    image: int
-    map: Map
-    box: Box
+class _Survey(NamedTuple):
+    """An image's shape, and for each tile that has any, the pixels of each region."""
+
+    shape: tuple[int, ...]
+    areas: list[tuple[Box, dict[str, int]]]
 
 
-def draw(maps: Sequence[Map], n: int, seed: int) -> Draw:
+def draw(maps: Sequence[OpenMap], n: int, seed: int) -> Draw:
     """Regions of one name, on several images, are one region."""
-    if len({len(one.job.image.label_shape) for one in maps}) != 1:
+    surveys = [_survey(open_map()) for open_map in maps]
+    if len({len(survey.shape) for survey in surveys}) != 1:
         raise InputError("The images of one audit must have the same axes.")
-    names = list(dict.fromkeys(name for one in maps for name in one.region_names))
+    names = list(dict.fromkeys(name for survey in surveys for _, areas in survey.areas for name in areas))
     if not 1 < len(names) <= n // LEAST_FOR_A_REGION:
         names = []
-    found = _sampled(maps, names, seed)
+    found = _sampled(maps, surveys, names, seed)
     # A zone is the pixels that lie in the same regions. Unless regions overlap, each is one zone.
     packed = np.packbits(found.within, axis=1)
     zones, zone_of = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)
@@ -85,7 +87,8 @@ def draw(maps: Sequence[Map], n: int, seed: int) -> Draw:
     needs = needs / needs.sum() + needs / np.bincount(zone_of[firsts], needs)[zone_of[firsts]] / len(zones)
     points, strata = _in_order(members, needs, n, np.random.default_rng(seed))
     within = found.within[firsts, : len(names)].astype(np.uint8)
-    return Draw(found.places[points], strata, weights, found.labels[firsts].astype(np.int64), tuple(names), within)
+    labels, shapes = found.labels[firsts].astype(np.int64), np.array([survey.shape for survey in surveys])
+    return Draw(found.places[points], strata, weights, labels, shapes, tuple(names), within)
 
 
 def _strata(found: _Candidates, zone_of: np.ndarray, points_in_a_zone: int) -> list[np.ndarray]:
@@ -116,13 +119,24 @@ def _in_order(
     return np.concatenate(queues)[order], strata[order]
 
 
-def _sampled(maps: Sequence[Map], names: Sequence[str], seed: int) -> _Candidates:
-    every = [_Tile(n, one, box) for n, one in enumerate(maps) for box in tiles(one.job.image.grid(), tile_shape(one.job))]
-    areas = np.array(parallel(partial(_areas, names), every))
-    rates = np.minimum(_CANDIDATES / areas.shape[1] / np.maximum(areas.sum(axis=0), 1), 1)
-    wanted = [(tile, rates[area > 0].max()) for tile, area in zip(every, areas, strict=True) if area.any()]
-    room = max(tile_bytes(one.job, tile_shape(one.job)) for one in maps)
-    parts = parallel(lambda item: _candidates(names, rates, seed, *item), wanted, room)
+def _survey(one: Map) -> _Survey:
+    def areas(box: Box) -> dict[str, int]:
+        return {name: count for name, mask in one.masks(box).items() if (count := int(np.count_nonzero(mask)))}
+
+    boxes = tiles(one.job.image.grid(), tile_shape(one.job))
+    found = zip(boxes, parallel(areas, boxes), strict=True)
+    return _Survey(one.job.image.label_shape, [(box, counts) for box, counts in found if counts])
+
+
+def _sampled(maps: Sequence[OpenMap], surveys: Sequence[_Survey], names: Sequence[str], seed: int) -> _Candidates:
+    sizes = np.zeros(max(len(names), 1))
+    for name, count in (item for survey in surveys for _, areas in survey.areas for item in areas.items()):
+        sizes[_column(names, name)] += count
+    rates, parts = np.minimum(_CANDIDATES / len(sizes) / np.maximum(sizes, 1), 1), []
+    for number, (open_map, survey) in enumerate(zip(maps, surveys, strict=True)):
+        one, boxes = open_map(), [box for box, _ in survey.areas]
+        sample = partial(_candidates, one, number, names, rates, seed)
+        parts += parallel(sample, boxes, tile_bytes(one.job, tile_shape(one.job)))
     if not any(len(part.labels) for part in parts):
         raise InputError("The map has no labelled pixels.")
     return _Candidates(*map(np.concatenate, zip(*parts, strict=True)))
@@ -133,24 +147,17 @@ def _column(names: Sequence[str], region: str) -> int:
     return names.index(region) if names else 0
 
 
-def _areas(names: Sequence[str], tile: _Tile) -> np.ndarray:
-    areas = np.zeros(max(len(names), 1))
-    for region, mask in tile.map.masks(tile.box).items():
-        areas[_column(names, region)] += np.count_nonzero(mask)
-    return areas
-
-
-def _candidates(names: Sequence[str], rates: np.ndarray, seed: int, tile: _Tile, highest_rate: float) -> _Candidates:
+def _candidates(one: Map, number: int, names: Sequence[str], rates: np.ndarray, seed: int, box: Box) -> _Candidates:
     """Each pixel is taken at the highest rate of the regions that it lies in."""
-    job, shape, corner = tile.map.job, shape_of(tile.box), [span.start for span in tile.box]
-    random = np.random.default_rng([seed, tile.image, *corner])
-    picks = random.choice(prod(shape), random.binomial(prod(shape), highest_rate), replace=False)
+    shape, corner, masks = shape_of(box), [span.start for span in box], one.masks(box)
+    random, highest = np.random.default_rng([seed, number, *corner]), max(rates[_column(names, n)] for n in masks)
+    picks = random.choice(prod(shape), random.binomial(prod(shape), highest), replace=False)
     at, within = np.unravel_index(picks, shape), np.zeros((len(picks), len(rates)), bool)
-    for region, mask in tile.map.masks(tile.box).items():
+    for region, mask in masks.items():
         within[:, _column(names, region)] |= mask[at]
-    labels, doubts = (values[at] for values in job(tile.box))
+    labels, doubts = (values[at] for values in one.job(box))
     rate = np.where(within, rates, 0).max(axis=1)
-    kept = (labels > 0) & (random.random(len(picks)) * highest_rate < rate)
+    kept = (labels > 0) & (random.random(len(picks)) * highest < rate)
     along = dict(zip(GRID, np.add(at, np.array(corner)[:, None]), strict=True))
-    places = np.column_stack([np.full(len(picks), tile.image), *(along[a] for a in job.image.roles if a in GRID)])
+    places = np.column_stack([np.full(len(picks), number), *(along[axis] for axis in one.job.image.label_roles)])
     return _Candidates(places[kept], labels[kept], doubts[kept], within[kept], 1 / rate[kept])

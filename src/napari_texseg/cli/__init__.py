@@ -33,6 +33,7 @@ for command in (
     demo.demo,
     learning.train,
     learning.cluster,
+    applying.run,
     applying.segment,
     applying.features,
     measuring.measure,

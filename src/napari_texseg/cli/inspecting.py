@@ -13,7 +13,8 @@ from ..io.metadata import class_fields
 from ..io.readers.images import is_image
 from ..io.readers.reading import Reading
 from ..model import Model
-from ..training.strokes import Strokes
+from ..study import study_file
+from ..study.study import Study
 from . import options
 from .options import PATH
 
@@ -23,10 +24,10 @@ from .options import PATH
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 @options.reading
 def info(file: Path, as_json: bool, reading: Reading) -> None:
-    """Show what is understood of an image, a model or a strokes file."""
+    """Show what is understood of an image, a model or a study."""
     text = None
-    if file.suffix.lower() == ".strokes":
-        facts = _of_strokes(Strokes.load(file))
+    if study_file.holds_a_study(file):
+        facts = _of_study(Study.load(file))
     elif is_image(file) or not file.is_file():
         facts = _of_image(reading.image(file))
     else:
@@ -73,9 +74,21 @@ def _of_model(model: Model) -> dict[str, Any]:
     }
 
 
-def _of_strokes(strokes: Strokes) -> dict[str, Any]:
+def _of_study(study: Study) -> dict[str, Any]:
     return {
-        "images": [{"name": sheet.name, "path": sheet.path, "shape": sheet.shape} for sheet in strokes.sheets],
-        "classes": list(map(class_fields, strokes.classes)),
-        "settings": asdict(strokes.settings),
+        "images": [
+            {
+                "name": title,
+                "path": image.path and str(image.path),
+                "shape": image.strokes and image.strokes.labels.shape,
+                "group": image.group,
+                "regions": [region.name for region in image.regions],
+            }
+            for image, title in zip(study.images, study.titles, strict=True)
+        ],
+        "problems": study.problems(),
+        "classes": list(map(class_fields, study.classes)),
+        "model": study.fixed.origin if study.fixed else "follows the strokes",
+        "settings": asdict(study.settings),
+        "measurements": asdict(study.measurements),
     }

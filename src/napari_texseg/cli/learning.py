@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 
 import click
@@ -15,8 +16,10 @@ from ..io.readers.reading import Reading
 from ..io.writers.targets import check_targets
 from ..model import Model
 from ..settings import Settings
+from ..study import study_file
+from ..study.member import StudyImage
+from ..study.study import Study
 from ..training import clustering
-from ..training.strokes import ImageStrokes, Strokes
 from . import options
 from .options import PATH
 
@@ -29,7 +32,7 @@ from .options import PATH
     type=PATH,
     multiple=True,
     required=True,
-    help="Its label image, classified polygons, or a .strokes file.",
+    help="Its label image, classified polygons, or a study.",
 )
 @options.output("The model file, such as tissue.texseg.")
 @click.option("--name", "names", metavar="ID=NAME", multiple=True, help="Name a class, such as 1=matrix.")
@@ -48,27 +51,29 @@ def train(
     overwrite: bool,
 ) -> None:
     """Train a model on painted labels."""
-    saved = {path: Strokes.load(path) for path in labels if path.suffix.lower() == ".strokes"}
-    files = {path: open_labels(path, unpainted=unpainted) for path in labels if path not in saved}
-    painted = [one for path in labels for one in (saved[path].label_images() if path in saved else [files[path]])]
-    sheets = [sheet for path in labels for sheet in (saved[path].sheets if path in saved else [None])]
-    if not images and not files:
-        images = [sheet.find_image(path) for path in labels for sheet in saved[path].sheets]
-    if len(images) != len(painted) or not images:
-        raise InputError(f"There are {len(images)} image(s) for {len(painted)} set(s) of labels. Give an -i for each.")
-    opened = [_opened(path, sheet, reading) for path, sheet in zip(images, sheets, strict=True)]
+    studies = {path: Study.load(path) for path in labels if study_file.holds_a_study(path)}
+    files = {path: open_labels(path, unpainted=unpainted) for path in labels if path not in studies}
+    sources = [(path, member) for path in labels for member in (_taught(studies[path]) if path in studies else [None])]
+    if (images or files) and len(images) != len(sources):
+        raise InputError(f"There are {len(images)} image(s) for {len(sources)} set(s) of labels. Give an -i for each.")
+    opened, painted, bands = [], [], None
+    for (path, member), given in zip_longest(sources, images):
+        if member is None:
+            opened.append(options.say_scene(reading.image(given), reading))
+            painted.append(files[path])
+            continue
+        image = _opened(member, given, reading)
+        if bands is None:
+            bands = next((one.bands(image, member.strokes) for one in member.derived if one.trains), None)
+        if member.strokes:  # an image with touch-ups alone teaches nothing, and must not set the pixel size
+            opened.append(image)
+            painted.append(member.strokes.on(image, studies[path].legend_of_strokes.classes))
+    if not painted:
+        raise InputError(f"There are no strokes in {labels[0]}. Paint at least two classes.")
     check_targets([output], [*opened, *files.values(), *labels], overwrite)
-    settings = settle(*[strokes.settings for strokes in saved.values()][:1])
-    work = list(zip(opened, painted, sheets, strict=True))
-    sources = [one.bands(image, own) for image, own, sheet in work if sheet for one in sheet.derived if one.trains]
-    # An image with touch-ups alone teaches nothing, and must not set the pixel size.
-    opened, painted, _ = map(
-        list, zip(*([one for one in work if not one[2] or one[2].labels.patches] or work), strict=True)
-    )
-    model = training.train(
-        opened, painted, settings, class_names=_class_names(names), features=next(iter(sources), None)
-    )
-    _save(replace(model, cleanup=next((strokes.cleanup for strokes in saved.values()), model.cleanup)), output)
+    first = next(iter(studies.values()), Study())
+    model = training.train(opened, painted, settle(first.settings), class_names=_class_names(names), features=bands)
+    _save(replace(model, cleanup=first.legend_of_strokes.cleanup), output)
 
 
 @click.command()
@@ -87,13 +92,24 @@ def cluster(
     _save(clustering.cluster(opened, classes, settle()), output)
 
 
-def _opened(path: Path, sheet: ImageStrokes | None, reading: Reading) -> Image:
-    """As the viewer took it, unless the options say otherwise."""
-    if sheet is None:
-        return options.say_scene(reading.image(path), reading)
-    scene = sheet.choices.scene if reading.scene is None else reading.scene
-    choices = replace(sheet.choices, pixel_size=None) if reading.level else sheet.choices
-    return reading.corrected(choices.applied(open_image(path, scene=scene, level=reading.level)))
+def _taught(study: Study) -> list[StudyImage]:
+    """The images that were painted, touched up or given feature layers."""
+    return [image for image in study.images if image.paints or image.derived]
+
+
+def _opened(member: StudyImage, path: Path | None, reading: Reading) -> Image:
+    """As the study has it, unless the options say otherwise. A `path` is taken at the user's word."""
+    if path or reading.scene is not None or reading.level:
+        path = path or member.found()[0].path
+        assert path
+        image = open_image(path, scene=member.scene if reading.scene is None else reading.scene, level=reading.level)
+        if not (reading.level or member.shows(image)):
+            options.say(f"Note: the pixels of {path} are not those that {member.name} had when it was painted.")
+        member = member.as_picture(image)
+    else:
+        member, image = member.found()
+    choices = replace(member.choices, pixel_size=None) if reading.level else member.choices
+    return reading.corrected(choices.seen(choices.applied(image)))
 
 
 def _class_names(texts: Sequence[str]) -> dict[int, str]:

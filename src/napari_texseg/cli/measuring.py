@@ -1,6 +1,7 @@
 """Commands that give numbers."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,12 @@ from ..analysis.audit import audit as draw_audit
 from ..analysis.labels import clean
 from ..analysis.objects import Objects, measure_objects
 from ..analysis.tables import write_csv
+from ..data.classes import chosen_ids
 from ..data.colour_coding import as_classes
+from ..data.image import Image
 from ..data.regions import Regions
 from ..errors import InputError
-from ..io.inputs import sources
+from ..io.inputs import Source, sources
 from ..io.readers.images import is_image, open_image
 from ..io.readers.labels import open_labels
 from ..io.readers.reading import Reading
@@ -65,7 +68,11 @@ def measure(
         overwrite,
     )
     if [path.suffix.lower() for path in segmentations] == [".audit"]:
-        return _estimate(Audit.load(segmentations[0]), references, unpainted, output)
+        if lights or objects or plot or regions or any(cleaning):
+            raise InputError(
+                "An audit's points are drawn already. It takes only --reference, --unpainted and --ignore."
+            )
+        return _estimate(Audit.load(segmentations[0]), references, unpainted, ignore, output)
     paths = [one for path in segmentations for one in _label_files(path)]
     check_targets([output], paths, overwrite)
     for what, given in {"reference(s)": references, "intensity image(s)": lights}.items():
@@ -74,19 +81,28 @@ def measure(
                 f"There are {len(given)} {what} for {len(paths)} segmentation(s). Give one each, without --objects."
             )
     found: dict[Path, Any] = {}
+
+    def areas_of(index: int, class_ids: Sequence[int] = ()) -> areas.Measurement:
+        labels = _labels(paths[index], reading, unpainted, cleaning, bool(lights))
+        reference = open_labels(references[index], unpainted=unpainted) if references else None
+        light = _intensity(lights[index], labels, reading) if lights else None
+        names = {class_id: f"class {class_id}" for class_id in class_ids}
+        return areas.measure(labels, reference, class_names=names, regions=regions, ignore=ignore, intensity=light)
+
     for index, path in enumerate(paths):
         try:
-            labels = clean(options.say_scene(reading.segmentation(path, unpainted), reading), *cleaning)
             if objects:
+                labels = _labels(path, reading, unpainted, cleaning)
                 found[path] = measure_objects(labels, classes=cleaning[2], regions=regions, ignore=ignore)
                 continue
-            reference = open_labels(references[index], unpainted=unpainted) if references else None
-            light = open_image(lights[index]) if lights else None
-            found[path] = one = areas.measure(labels, reference, regions=regions, ignore=ignore, intensity=light)
+            found[path] = one = areas_of(index)
             if one.iou:
                 click.echo(f"{path}: error {one.error:.2%}, mean IoU {np.nanmean(list(one.iou.values())):.2%}")
         except InputError as error:
             click.echo(f"Error: {error}" if path.name in str(error) else f"Error: {path}: {error}", err=True)
+    if not objects:  # a mask that is all background has 0 % of what the other masks show
+        phases = sorted({one.ids[1] for one in found.values() if len(one.ids) == 2 and one.ids[0] == 0})
+        found |= {path: areas_of(paths.index(path), phases) for path, one in found.items() if one.ids == (0,)}
     if found:
         (_write_objects if objects else _write_areas)(found, output, plot)
         click.echo(f"Wrote {output}")
@@ -121,6 +137,31 @@ def audit(
     check_targets([output], [model, *opened, regions], overwrite)
     draw_audit(Model.load(model), opened, points, seed, mask=regions, gain=gain).save(output)
     click.echo(f"Wrote {output}")
+
+
+def _labels(
+    path: Path, reading: Reading, unpainted: str, cleaning: tuple[int, int, Sequence[str]], lit: bool = False
+) -> Image:
+    """Beside an intensity image, --scene may be meant for that alone."""
+    if lit and is_image(path) and open_image(path).scenes == 1:
+        reading = replace(reading, scene=None)
+    return clean(options.say_scene(reading.segmentation(path, unpainted), reading), *cleaning)
+
+
+def _intensity(path: Path, labels: Image, reading: Reading) -> Image:
+    """The scene that the labels were made from."""
+    image = open_image(path)
+    if image.scenes == 1:
+        return image
+    if reading.scene is not None:
+        return open_image(path, scene=reading.scene)
+    if labels.name and image.scene_names.count(labels.name) == 1:
+        return open_image(path, scene=labels.name)
+    if "scene" in labels.made_by:
+        return open_image(path, scene=int(labels.made_by["scene"]))
+    if len(Source.of(image).specimens) > 1:
+        raise InputError(f"{path} has {image.scenes} scenes. Say with --scene which one these labels are of.")
+    return image
 
 
 def _label_files(path: Path) -> Iterator[Path]:
@@ -166,26 +207,39 @@ def _write_objects(found: dict[Path, Objects], output: Path, plot: Path | None) 
         )
 
 
-def _estimate(sample: Audit, references: Sequence[Path], unpainted: str, output: Path) -> None:
+def _estimate(sample: Audit, references: Sequence[Path], unpainted: str, ignore: Sequence[str], output: Path) -> None:
     """With references, those give the answers."""
+    left_out = chosen_ids(ignore, sample.classes)
+    sample = replace(sample, classes=tuple(replace(c, ignored=c.ignored or c.id in left_out) for c in sample.classes))
     if references:
         if len(references) != len(sample.sources):
             raise InputError(f"The audit has {len(sample.sources)} image(s). Give a reference for each.")
-        truths = [as_classes(open_labels(path, unpainted=unpainted), sample.classes) for path in references]
-        try:
-            sample = sample.answered(
-                [
-                    int(truths[n].arrays[0][tuple(at)])
-                    for n, at in zip(sample.images, sample.points.tolist(), strict=True)
-                ]
-            )
-        except (IndexError, TypeError):
-            raise InputError("A reference does not have the shape of its image's labels.") from None
+        truths = [_reference(path, unpainted, sample, number) for number, path in enumerate(references)]
+        places = zip(sample.images, sample.points.tolist(), strict=True)
+        sample = sample.answered([int(truths[number].arrays[0][tuple(at)]) for number, at in places])
     estimate = sample.estimate()
     estimate.to_csv(output)
-    for row in estimate.rows:
+    for row in estimate.all_rows:
+        where = f" in {row['region']}" if "region" in row else ""
         click.echo(
-            f"{row['name']}: {row['fraction']:.1%} ({row['low']:.1%} to {row['high']:.1%}); "
+            f"{row['name']}{where}: {row['fraction']:.1%} ({row['low']:.1%} to {row['high']:.1%}); "
             f"{row['map_fraction']:.1%} on the map"
         )
     click.echo(f"The map is right on {estimate.accuracy:.1%} of the pixels.\nWrote {output}")
+
+
+def _reference(path: Path, unpainted: str, sample: Audit, number: int) -> Image:
+    """True labels for one of an audit's images, checked as those of `measure` are."""
+    truth = open_labels(path, unpainted=unpainted)
+    if not isinstance(truth, Image):
+        raise InputError(f"{path} holds polygons. An audit's reference is a label image.")
+    truth = as_classes(truth, sample.classes)
+    areas.check_zero_is_explained(truth, set(areas.measure(truth).ids))
+    shape = sample.draw.shapes[number]
+    points = sample.draw.places[sample.draw.places[:, 0] == number, 1:]
+    fits = (
+        tuple(shape) == truth.shape if shape.any() else len(shape) == len(truth.shape) and np.all(points < truth.shape)
+    )
+    if not fits:
+        raise InputError(f"The reference {path} has the shape {truth.shape}, which its image's labels do not.")
+    return truth

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, check_range
-from .image import GRID, ArrayLike, Image
+from .image import GRID, ArrayLike, Image, check_pixel_size
 from .lazy import LazyArray
 
 PixelSize = Mapping[str, float] | Sequence[float] | float
@@ -48,7 +48,7 @@ def as_image(
         raise InputError(f'axes takes a letter for each dimension, such as "CYX", not {axes!r}.')
     given: dict[str, Any] = {
         "axes": axes.upper() if axes else None,
-        "pixel_size": None if pixel_size is None else _sizes(pixel_size),
+        "pixel_size": None if pixel_size is None else pixel_sizes(pixel_size),
         "channel_names": None if channel_names is None else tuple(map(str, np.atleast_1d(np.array(channel_names)))),
         "frame_interval": frame_interval and float(frame_interval),
     }
@@ -72,14 +72,16 @@ def _pyramid(data: ArrayLike) -> tuple[ArrayLike, ...]:
     return arrays
 
 
-def _sizes(given: Any) -> dict[str, float]:
+def pixel_sizes(given: Any) -> dict[str, float]:
     try:
         if not isinstance(given, Mapping):
             sizes = [given] * 2 if np.ndim(given) == 0 else given
             given = dict(zip("ZYX"[len(sizes) < 3 :], sizes, strict=True))
-        return {axis.upper(): float(size) for axis, size in given.items()}
+        sizes = {axis.upper(): float(size) for axis, size in given.items()}
     except (AttributeError, TypeError, ValueError):
         raise InputError(f"pixel_size takes one size in µm, (y, x) or (z, y, x), not {given!r}.") from None
+    check_pixel_size(sizes)
+    return sizes
 
 
 def numbered_names(count: int) -> list[str]:
@@ -108,6 +110,19 @@ def with_channels(image: Image, kept: Sequence[int]) -> Image:
         channel_names=tuple(own[c] or numbered[c] for c in kept),
         reopen=image.reopen and partial(with_channels, image, kept),
     )
+
+
+def position_of(image: Image, position: int) -> Image:
+    """One stage position, at full resolution."""
+    if image.grid()[0] == 1:
+        return image
+    axis, array = image.axes.index("P"), image.arrays[0]
+
+    def read(at: tuple[slice, ...]) -> np.ndarray:
+        return np.asarray(array[*at[:axis], position : position + 1, *at[axis + 1 :]])
+
+    shape = [1 if n == axis else length for n, length in enumerate(image.shape)]
+    return replace(image, arrays=(LazyArray(shape, image.dtype, read),), stated_factors=(), reopen=None)
 
 
 def default_axes(shape: Sequence[int]) -> str:

@@ -83,8 +83,7 @@ class Image:
             raise InputError(f"The image is empty or of unknown size: its shape is {self.shape}.")
         if self.channels > MAX_CHANNELS:
             raise InputError(f"{self.channels} channels is past the limit of {MAX_CHANNELS}. Is {self.axes!r} right?")
-        if not all(axis in "ZYX" and 0 < size < np.inf for axis, size in self.pixel_size.items()):
-            raise InputError(f"pixel_size takes positive sizes in µm for Z, Y and X, not {dict(self.pixel_size)}.")
+        check_pixel_size(self.pixel_size)
 
     def __repr__(self) -> str:
         return f"Image({self.axes} {self.shape}, {self.dtype}, pixel size {dict(self.pixel_size)} µm)"
@@ -134,6 +133,10 @@ class Image:
         return "".join(axis for axis in self.axes if axis in GRID)
 
     @property
+    def label_roles(self) -> str:
+        return "".join(role for role in self.roles if role in GRID)
+
+    @property
     def label_shape(self) -> tuple[int, ...]:
         return tuple(n for axis, n in zip(self.axes, self.shape, strict=True) if axis in GRID)
 
@@ -171,10 +174,10 @@ class Image:
 
     def label_index(self, box: Box) -> tuple[slice, ...]:
         """A box as an index into the labels."""
-        return tuple(box[GRID.index(role)] for role in self.roles if role in GRID)
+        return tuple(box[GRID.index(role)] for role in self.label_roles)
 
     def label_box(self, index: Sequence[slice]) -> Box:
-        spans = dict(zip((role for role in self.roles if role in GRID), index, strict=True))
+        spans = dict(zip(self.label_roles, index, strict=True))
         return tuple(spans.get(axis, slice(0, 1)) for axis in GRID)
 
     def read(self, box: Box, level: int = 0) -> np.ndarray:
@@ -198,7 +201,7 @@ class Image:
     def native(self, result: ArrayLike) -> ArrayLike:
         """From GRID, after any leading axis of bands, to the image's own axes less the channels."""
         bands = "B" * (result.ndim - len(GRID))
-        return arranged(result, bands + GRID, bands + "".join(role for role in self.roles if role in GRID))
+        return arranged(result, bands + GRID, bands + self.label_roles)
 
     def chunked(self, level: int, chunks: Any = None) -> "da.Array":
         import dask.array as da
@@ -228,6 +231,11 @@ class _Level:
 
     def __getitem__(self, index: Any) -> np.ndarray:
         return np.asanyarray(self.image.arrays[self.level][index], self.dtype)
+
+
+def check_pixel_size(sizes: Mapping[str, float]) -> None:
+    if not all(axis in "ZYX" and 0 < size < np.inf for axis, size in sizes.items()):
+        raise InputError(f"pixel_size takes positive sizes in µm for Z, Y and X, not {dict(sizes)}.")
 
 
 def _level_factor(full: int, size: int, stated: float | None) -> float:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from hashlib import sha256
 from math import ceil, floor
 from pathlib import Path
@@ -73,7 +73,11 @@ class Regions:
 
     @property
     def names(self) -> list[str]:
-        return [region.name for region in self.items if not region.excluded] or [WHOLE]
+        return _names(self.items)
+
+    def united(self) -> "Regions":
+        """The same polygons as one region."""
+        return Regions(tuple(one if one.excluded else one._replace(name=ALL_REGIONS) for one in self.items))
 
     def on(self, image: Image) -> "PlacedRegions":
         import shapely
@@ -95,22 +99,25 @@ class PlacedRegions:
 
     def __init__(self, image: Image, items: Sequence[Region]) -> None:
         self.image, self.items = image, items
-        self.names = [region.name for region in items if not region.excluded] or [WHOLE]
-        self._numbers = np.cumsum([not region.excluded for region in items]) - 1
+        self.names = _names(items)
+        self._numbers = {name: number for number, name in enumerate(self.names)}
+        self._only_excludes = all(region.excluded for region in items)
 
     def masks(self, box: Box) -> Iterator[tuple[int, np.ndarray]]:
         """For each region that has pixels in the box, its number among the names, and those pixels less exclusions."""
-        near = self._near(box)
         kept = np.ones((1,) * len(box), bool)
-        for index in (index for index in near if self.items[index].excluded):
-            kept = kept & ~_inside(self.items[index], box)
-        whole = all(region.excluded for region in self.items)
-        found = (
-            [(0, kept)]
-            if whole
-            else ((self._numbers[n], _inside(self.items[n], box) & kept) for n in near if not self.items[n].excluded)
-        )
-        yield from ((int(number), np.broadcast_to(mask, shape_of(box))) for number, mask in found if mask.any())
+        parts: dict[int, list[Region]] = {}
+        for region in (self.items[index] for index in self._near(box)):
+            if region.excluded:
+                kept = kept & ~_inside(region, box)
+            else:
+                parts.setdefault(self._numbers[region.name], []).append(region)
+        if self._only_excludes and kept.any():
+            yield 0, np.broadcast_to(kept, shape_of(box))
+        for number, regions in parts.items():
+            mask = reduce(np.logical_or, (_inside(region, box) for region in regions)) & kept
+            if mask.any():
+                yield number, np.broadcast_to(mask, shape_of(box))
 
     def as_mask(self) -> Image:
         def read(box: Box) -> np.ndarray:
@@ -147,6 +154,11 @@ class PlacedRegions:
     @cached_property
     def _bounds(self) -> np.ndarray:
         return np.reshape([region.shape.bounds for region in self.items], (-1, 4))
+
+
+def _names(regions: Sequence[Region]) -> list[str]:
+    """Polygons of one name are one region."""
+    return list(dict.fromkeys(region.name for region in regions if not region.excluded)) or [WHOLE]
 
 
 def regions_digest(regions: Sequence[Region]) -> str:

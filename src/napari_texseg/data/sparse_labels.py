@@ -57,7 +57,7 @@ class SparseLabels:
 
     @property
     def ids(self) -> list[int]:
-        return sorted({int(i) for patch in self.patches.values() for i in np.unique(patch)} - {0})
+        return sorted({int(i) for patch in self.patches.values() for i in np.unique(patch[patch > 0])})
 
     @property
     def digest(self) -> str:
@@ -70,6 +70,15 @@ class SparseLabels:
         twin = type(self)(self.shape)
         changed = {key: np.where(patch == old, np.uint32(new), patch) for key, patch in self.patches.items()}
         twin.patches = {key: patch for key, patch in changed.items() if patch.any()}
+        return twin
+
+    def updated(self, labels: np.ndarray, changed: np.ndarray) -> Self:
+        """A copy that has these labels in every patch where something `changed`. It shares the other patches."""
+        twin = self.copy()
+        for axis in (-2, -1):
+            changed = np.logical_or.reduceat(changed, np.arange(0, self.shape[axis], PATCH_EDGE), axis)
+        for key in np.argwhere(changed).tolist():
+            twin[self.box(key)] = labels[self.box(key)]
         return twin
 
     def painted(self) -> list[Index]:

@@ -1,120 +1,123 @@
-"""Stepping through an audit's points in the viewer, with the map out of sight."""
+"""Stepping through the points of the study's audit, with the map out of sight."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 from napari.layers import Layer, Points
 
-from ..analysis.audit import UNANSWERED, Audit, source_name
+from ..analysis.audit import UNANSWERED, Audit
 from ..errors import InputError
-from . import editing, reader
-from .graph.images import ImageNode
 from .layers import private
 from .layers.geometry import unit_ratios
+from .layers.image_view import ImageView
 from .project import Project
 
-_VIEW_PIXELS, _RING_PIXELS = 240, 9
+_VIEW_PIXELS = 240
+# A yellow ring in a black one shows on any ground. The dot marks the pixel that is meant.
+_RINGS = {"size": [11.0, 9.5, 1.0], "border_color": ["black", "yellow", "black"], "border_width": [0.16, 0.1, 0.25]}
 
 
 class Auditor:
     """Keys 1 to 9 give the classes in order, 0 is cannot tell, and Backspace goes back."""
 
-    def __init__(self, project: Project, audit: Audit, images: Sequence[ImageNode]) -> None:
-        self.project, self.audit, self.images = project, audit, images
+    def __init__(self, project: Project) -> None:
+        self.project = project
         self.marker: Points | None = None
         self._hidden: list[Layer] = []
-        self._image: ImageNode | None = None
+        self._view: ImageView | None = None
 
-    @classmethod
-    def resumed(cls, project: Project, audit: Audit, file: Path) -> "Auditor":
-        """Each image is taken from the viewer, or else opened."""
-        images = []
-        for source in audit.sources:
-            every = (project.image(project.channels(layer)) for layer in project.image_layers())
-            found = next((image for image in every if source_of(image) == source), None)
-            path, _, scene = source.partition("\n")
-            paths = [one for one in (Path(path), file.parent / Path(path).name) if path and one.exists()]
-            if not (found or paths):
-                raise InputError(f"Open the audit's image {path} first.")
-            if not found:
-                project.viewer.layers.extend(layers := reader.layers(paths[0], int(scene or 0)))
-            images.append(found or project.image(layers))
-        return cls(project, audit, images)
+    @property
+    def audit(self) -> Audit | None:
+        return self.project.study.audit.audit if self.project.study.audit else None
 
     @property
     def next(self) -> int | None:
-        waiting = np.flatnonzero(self.audit.answers == UNANSWERED)
-        return int(waiting[0]) if len(waiting) else None
+        answers = self.audit.answers.tolist() if self.audit else []
+        return answers.index(UNANSWERED) if UNANSWERED in answers else None
 
     @property
     def stepping(self) -> bool:
-        return self.marker is not None and self.marker in self.project.viewer.layers
+        return self.marker is not None
 
     def answer(self, class_id: int) -> None:
-        if self.next is not None:
-            self.audit = self.audit.answered([*self.audit.answers[: self.next], class_id])
-            self.step()
+        if self.audit and self.next is not None:
+            self.go_on_with(self.audit.answered([*self.audit.answers[: self.next], class_id]))
 
     def back(self) -> None:
-        if last := len(self.audit.answers) if self.next is None else self.next:
-            self.audit = self.audit.answered([*self.audit.answers[: last - 1], None])
-            self.step()
+        if self.audit and (last := len(self.audit.answers) if self.next is None else self.next):
+            self.go_on_with(self.audit.answered([*self.audit.answers[: last - 1], None]))
+
+    def go_on_with(self, audit: Audit) -> None:
+        self.project.do(lambda study: replace(study, audit=study.audit and study.audit._replace(audit=audit)), self)
+        self.step()
 
     def step(self) -> None:
         """Show the first point that has no answer; after the last, pause."""
-        if self.next is None:
+        if self.next is None or not (held := self.project.study.audit):
             return self.pause()
-        viewer, image = self.project.viewer, self.images[self.audit.images[self.next]]
-        grid, arriving = image.grid, not self.stepping or image is not self._image
-        if arriving:
-            self._turn_to(image)
-        assert self.marker is not None
-        self.marker.data = np.array([grid.in_layer(self.audit.points[self.next][-len(grid.shape) :], 0)])
+        key, viewer = held.keys[held.audit.images[self.next]], self.project.viewer
+        is_arriving = not (self.stepping and self._view and self._view.key == key)
+        if is_arriving:
+            self._turn_to(key, held.audit)
+        assert self.marker is not None and self._view
+        grid = self._view.source.grid
+        self.marker.data = np.array([grid.in_layer(self._on_layer(held.audit.points[self.next]), 0)] * 3)
         self.marker.selected_data = set()
         ratios = unit_ratios(viewer, self.marker)
         world = np.array(self.marker.data_to_world(self.marker.data[0])) / ratios
         for axis in grid.world_axes:
             viewer.dims.set_point(axis, world[axis])
         viewer.scene.camera.center = (0, *(world[axis - viewer.dims.ndim] for axis in viewer.dims.displayed[-2:]))
-        if arriving:
-            viewer.scene.camera.zoom = min(viewer.canvas.size) / (
-                _VIEW_PIXELS * abs(self.marker.scale[-1]) / ratios[-1]
-            )
+        if is_arriving:
+            pixel = abs(self.marker.scale[-1]) / ratios[-1]
+            viewer.scene.camera.zoom = min(viewer.canvas.size) / (_VIEW_PIXELS * pixel)
         viewer.layers.selection.active = self.marker
         return None
+
+    def keep_blind(self) -> None:
+        """Hide whatever has appeared over the image. If the user has left the point, pause."""
+        if self.marker is None or self._view is None:
+            return
+        viewer = self.project.viewer
+        if self.marker not in viewer.layers or self.project.views.on_screen is not self._view or self.next is None:
+            self.pause()
+            return
+        for layer in viewer.layers:
+            if layer.visible and layer is not self.marker and layer not in self._view.source.layers:
+                layer.visible = False
+                self._hidden.append(layer)
 
     def pause(self) -> None:
         if self.marker is not None:
             private.remove(self.project.viewer, self.marker)
         for layer in self._hidden:
             layer.visible = True
-        self.marker, self._hidden, self._image = None, [], None
+        if self._view and self._view is not self.project.views.on_screen:
+            self._view.put_away()
+        self.marker, self._hidden, self._view = None, [], None
 
-    def _turn_to(self, image: ImageNode) -> None:
+    def _on_layer(self, point: np.ndarray) -> list[int]:
+        """A point lies along the image's own axes or, from release 0.2, along its layer's."""
+        assert self._view
+        axes = self._view.source.grid.label_axes
+        own = self.project.flow.images.of(self._view.member).chosen.label_roles
+        along = dict(zip(own if len(own) == len(point) else axes, point.tolist(), strict=False))
+        return [along.get(axis, 0) for axis in axes]
+
+    def _turn_to(self, key: int, audit: Audit) -> None:
         self.pause()
-        project, viewer = self.project, self.project.viewer
-        viewer.dims.ndisplay, project.current, self._image = 2, image, image
-        editing.show_alone(project, image)
-        self._hidden = [layer for layer in viewer.layers if layer.visible and layer not in image.layers]
-        for layer in self._hidden:
-            layer.visible = False
-        looks: dict[str, Any] = {
-            "size": _RING_PIXELS,
-            "face_color": "transparent",
-            "border_color": "yellow",
-            "border_width": 0.1,
-        }
-        self.marker = Points(
-            np.zeros((1, len(image.grid.layer_axes))), name="audit point", **looks, **image.grid.placement()._asdict()
-        )
-        actions = {str(n): partial(self.answer, c.id) for n, c in enumerate(self.audit.classes[:9], 1)}
-        for key, action in (actions | {"0": partial(self.answer, 0), "Backspace": self.back}).items():
-            self.marker.bind_key(key, lambda _, action=action: action())
-        viewer.add_layer(self.marker)
-
-
-def source_of(image: ImageNode) -> str:
-    return source_name(image.file) if image.file else str(image.path or image.name)
+        project = self.project
+        if key not in project.study.places:
+            raise InputError("An image of this audit is no longer in the study. Start another audit.")
+        project.viewer.dims.ndisplay = 2
+        project.show(key)
+        self._view = project.views.open[key]
+        grid = self._view.source.grid
+        points, faces = np.zeros((3, len(grid.layer_axes))), ["transparent", "transparent", "yellow"]
+        self.marker = Points(points, name="audit point", face_color=faces, **_RINGS, **grid.placement()._asdict())
+        actions = {str(n): partial(self.answer, c.id) for n, c in enumerate(audit.classes[:9], 1)}
+        for letter, action in (actions | {"0": partial(self.answer, 0), "Backspace": self.back}).items():
+            self.marker.bind_key(letter, lambda _, action=action: action())
+        project.viewer.add_layer(self.marker)
+        self.keep_blind()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -64,20 +65,31 @@ def read(path: str) -> list[LayerData]:
         images = [open_image(file) for file in files]
     for image in (image for image in images if image.scenes > 1):
         show_info(
-            f"{Path(path).name} has {image.scenes} scenes. This is the first; the Segment widget opens the others."
+            f"{Path(path).name} has {image.scenes} scenes. This is the first; Add images, in Segment, takes them all."
         )
-    return [layer for image in images for layer in _layer_data(image)]
+    return [layer for image in images for layer in _layer_data(image, image, _name(image))]
 
 
 def layers(path: Path, scene: int | str) -> list[Layer]:
-    return [Layer.create(*data) for data in _layer_data(open_image(path, scene=scene))]
+    image = open_image(path, scene=scene)
+    return [Layer.create(*data) for data in _layer_data(image, image, _name(image))]
 
 
-def _layer_data(image: Image) -> list[LayerData]:
-    """One layer for each channel, with the file's pyramid and pixel size."""
+def layers_of(picture: Image, chosen: Image, name: str) -> list[Layer]:
+    """The image layers of a study's picture, as it is with the user's choices. `name` serves for an array."""
+    chosen = replace(chosen, classes=())  # a label file may be segmented too
+    return [Layer.create(*data) for data in _layer_data(picture, chosen, _name(picture) if picture.path else name)]
+
+
+def _name(image: Image) -> str:
     assert image.path
-    name = " ".join([stem(image.path) or image.path.name, *[image.name or f"scene {image.scene}"] * (image.scenes > 1)])
-    image = open_labels(image.path, scene=image.scene) if image.classes else image
+    name = stem(image.path) or image.path.name
+    return f"{name} {image.name or f'scene {image.scene}'}" if image.scenes > 1 else name
+
+
+def _layer_data(picture: Image, image: Image, name: str) -> list[LayerData]:
+    """One layer for each channel, with the file's pyramid and pixel size."""
+    image = open_labels(image.path, scene=image.scene) if image.classes and image.path else image
     lengths = dict(zip(image.roles, image.shape, strict=True))
     axes = "".join(axis for axis in "PTZYX" if axis in "YX" or lengths.get(axis, 1) > 1)
     sizes = dict(zip("ZYX", image.spacing, strict=True))
@@ -97,24 +109,26 @@ def _layer_data(image: Image) -> list[LayerData]:
                 "labels",
             )
         ]
-    limits = _limits(image)
+    limits, places = _limits(image), tuple(map(image.roles.index, axes))
     if image.colour:
         whole = (0, 255) if image.dtype == np.uint8 else (min(a for a, _ in limits), max(b for _, b in limits))
+        colour = [level[0, ..., :3] for level in levels]
         looks: dict[str, Any] = {
             "name": name,
             "rgb": True,
             "contrast_limits": whole,
-            "metadata": {SOURCE: Source(image, 0)},
+            "metadata": {SOURCE: Source(picture, 0, places, colour[0])},
         }
-        return [(_data([level[0, ..., :3] for level in levels]), looks | placement, "image")]
+        return [(_data(colour), looks | placement, "image")]
     names = image.channel_names if len(image.channel_names) == image.channels else [""] * image.channels
     found: list[LayerData] = []
     for index, (channel, sample) in enumerate(np.ndindex(len(levels[0]), image.channels // len(levels[0]))):
+        planes = [level[channel, ..., sample] for level in levels]
         looks = {
             "name": name,
             "rgb": False,
             "contrast_limits": limits[index],
-            "metadata": {SOURCE: Source(image, index)},
+            "metadata": {SOURCE: Source(picture, index, places, planes[0])},
         }
         if image.channels > 1:
             tints = [tint for tint, dyes in _TINTS.items() if re.search(dyes, names[index], re.IGNORECASE)]
@@ -123,7 +137,7 @@ def _layer_data(image: Image) -> list[LayerData]:
                 "colormap": [*tints, ("red", "green", "blue", "magenta", "cyan", "yellow")[index % 6]][0],
                 "blending": "additive" if index else "translucent_no_depth",
             }
-        found.append((_data([level[channel, ..., sample] for level in levels]), looks | placement, "image"))
+        found.append((_data(planes), looks | placement, "image"))
     return found
 
 

@@ -1,12 +1,13 @@
 """All that the widgets do, for scripts too. It works on a ViewerModel, with no Qt."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
+from warnings import warn
 
+import numpy as np
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer, Shapes
 
@@ -14,24 +15,27 @@ from ..analysis.areas import Measurement
 from ..analysis.audit import Audit
 from ..analysis.objects import Objects
 from ..components import Components
-from ..data.classes import checked_names, chosen_ids
-from ..data.cleanup import Cleanup
+from ..data.classes import checked_names
+from ..data.image import Image
 from ..data.regions import Regions
-from ..data.sparse_labels import SparseLabels
 from ..errors import InputError, check_choice
 from ..features import Features
+from ..io.readers.images import Location
 from ..model import RESULTS, Model
-from ..settings import Settings, as_settings
+from ..settings import Settings
 from ..stack import stack_settings
-from ..training import Training, clustering
+from ..study import auditing, editing
+from ..study.derived import Derived, Reduction
+from ..study.learning import FixedModel, Lesson
+from ..study.paint import Paint
+from ..study.run.running import Outcome
+from ..study.segmentation import Segmentation
+from ..study.study import Study, Which
+from ..training import clustering
 from ..training.seeds import seed_strokes
-from ..training.strokes import Reduction, Strokes
-from . import editing, outputs, reader, saving
-from .graph.bands import BandsNode, ComponentsNode, FeaturesNode
-from .graph.images import ImageNode, StrokesNode
-from .graph.models import FixedModel, ModelNode
-from .graph.results import Result, ResultNode, Truth
-from .layers import colours
+from . import reader
+from .layers.editing import take_brush
+from .layers.image_view import ImageView
 from .layers.result_layer import ResultLayer
 from .layers.shapes import regions_of
 from .project import Project
@@ -44,7 +48,7 @@ Pair: TypeAlias = tuple[Layers, Labels]
 
 
 class Workbench:
-    """All that the widgets do, for scripts. Every workbench and widget on a viewer shares one dataflow.
+    """All that the widgets do, for scripts. Every workbench and widget on a viewer shares one study.
 
     Wherever an image layer is asked for, a list of layers stands for the channels of one image. Layers follow what
     they are made from as `poll` is called. In a real viewer a timer does that; without one, call `wait`.
@@ -58,86 +62,183 @@ class Workbench:
     def __init__(self, viewer: Any) -> None:
         self.project = Project.of(viewer)
         self.viewer = self.project.viewer
+        self._clustered: list[Model] = []
 
-    def open(self, path: str | PathLike[str], scene: int | str = 0) -> list[Layer]:
+    # The study
+
+    @property
+    def study(self) -> Study:
+        """All that has been done in this viewer, as a value that no later step changes."""
+        self.project.take()
+        return self.project.flow.finished_study
+
+    def edit(self, change: Callable[[Study], Study]) -> None:
+        """Change the study, as in ``bench.edit(lambda study: study.with_images("folder"))``. It can be undone."""
+        self.project.do(change)
+
+    def undo(self) -> None:
+        self.project.undo()
+
+    def redo(self) -> None:
+        self.project.redo()
+
+    def show(self, image: Which) -> list[ImageLayer]:
+        """Put one of the study's images on screen, alone, and give its layers."""
+        key = self.study[image].key
+        self.project.show(key)
+        return list(self.project.views.open[key].source.layers)
+
+    def open_study(self, path: Location | None = None) -> None:
+        """Put a saved study, or else an empty one, in place of this one. Only one of its images is opened."""
+        self.project.begin(Study.load(path) if path else Study(), Path(path) if path else None)
+
+    def run(self, output: Location, *more: Location, **options: Any) -> Outcome:
+        """Run the study; see `Study.run`."""
+        self.project.take()
+        self.project.flow.final_model()
+        return self.study.run(output, *more, **options)
+
+    def save_strokes(
+        self,
+        path: Location,
+        pairs: Sequence[Pair] | None = None,
+        class_names: Mapping[int, str] | None = None,
+        settings: Settings | str | None = None,
+    ) -> None:
+        """Write the study to a file.
+
+        Parameters
+        ----------
+        path : str or path
+        pairs : list of (image layer, labels layer), optional
+            Save only these images, with these strokes.
+        class_names : mapping of int to str, optional
+        settings : Settings or str, optional
+            Settings, or the name of a preset ("xiao", "unser"), to save in place of the study's.
+        """
+        keys = dict.fromkeys(view.key for view in self._attached(pairs or [], class_names))
+        whole = self.study
+        if not whole.images:
+            raise InputError("There are no images or strokes to save.")
+        study = replace(whole, images=tuple(map(whole.image, keys))) if keys else whole
+        study = study if settings is None else study.with_settings(settings)
+        self.project.save(Path(path)) if study is whole else study.save(path)
+
+    def load_strokes(self, path: Location) -> tuple[list[Pair], Study]:
+        """Add a saved study to this one, and open its images that have work on them. Those that are lost are left."""
+        loaded, project, pairs = Study.load(path), self.project, list[Pair]()
+        was_empty = not self.study.images
+        project.take_up(editing.combined(project.study, loaded))
+        for image in loaded.images:
+            if image.has_work or image.derived or image.key in project.views.open or len(loaded.images) == 1:
+                with suppress(InputError):
+                    view = project.views.opened(image.key, is_ours=False)
+                    pairs.append((list(view.source.layers), view.painting.strokes_layer()))
+        for problem in project.study.problems().values():
+            warn(problem, stacklevel=2)
+        if was_empty:
+            project.file, project.saved = Path(path), project.study
+        return pairs, loaded
+
+    # Images
+
+    def open(self, path: Location, scene: int | str = 0) -> list[Layer]:
         """Add a scene of a data set lazily, with a layer for each channel."""
         self.viewer.layers.extend(layers := reader.layers(Path(path), scene))
         return layers
 
     def channels(self, layer: ImageLayer) -> list[ImageLayer]:
         """The layer, with its fellow channels if napari split one image into several."""
-        return self.project.channels(layer)
+        return self.project.views.channels(layer)
 
     def use_channels(self, image_layer: Layers, channels: Sequence[int | str]) -> None:
-        """Work with only these channels of an image, by number or name."""
-        image = self.project.image(image_layer)
+        """Let the model see only these channels of an image, by number or name. All can still be measured."""
+        view = self._view(image_layer)
+        image = view.member.chosen(view.source.picture)
         for channel in channels:
-            check_choice("A channel", channel, [*range(image.channel_count), *filter(None, image.channel_names)])
-        kept = {image.channel_names.index(c) if isinstance(c, str) else c for c in channels}
-        image.unused = frozenset(range(image.channel_count)) - kept
+            check_choice("A channel", channel, [*range(image.channels), *filter(None, image.channel_names)])
+        kept = sorted({image.channel_names.index(c) if isinstance(c, str) else c for c in channels})
+        if not kept:
+            raise InputError("Choose at least one channel.")
+        self.edit(lambda study: study.with_choices(view.member, channels=kept if len(kept) < image.channels else ()))
+
+    def regions(self, image_layer: Layers, shapes: Shapes | None, excluded: Shapes | None = None) -> Regions | None:
+        """What is drawn on Shapes layers, as the `regions` or `mask` of the other calls."""
+        return regions_of(self._view(image_layer).source.grid, shapes, excluded)
+
+    # Features and components
 
     def add_features(self, image_layer: Layers, settings: Features | Settings | str | None = None) -> ImageLayer:
         """A lazy layer of texture features, with a slider that names them."""
-        image = self.project.image(image_layer)
-        return self._shown(image, FeaturesNode(image, *stack_settings(settings)), "features")
+        return self._derived_layer(self._view(image_layer), Derived(*stack_settings(settings)), "features")
 
     def add_components(
         self, layer: Layers, method: str = "mklt", labels_layer: Labels | None = None, **options: Any
     ) -> ImageLayer:
         """Reduce a feature layer, or any multichannel image. Takes the options of `reduce_features`."""
-        node = self.reduction(layer, method, labels_layer, **options)
-        return self._shown(node.image, node, "components")
+        view, derived = self.reduction(layer, method, labels_layer is not None, **options)
+        if labels_layer is not None:
+            self._attached([(layer, labels_layer)], None)
+        return self._derived_layer(view, derived, "components")
 
-    def reduction(self, layer: Layers, method: str, labels: Labels | None, **options: Any) -> ComponentsNode:
-        image, source = self.project.image(layer), self._bands(layer)
-        if isinstance(source, ComponentsNode):
+    def reduction(self, layer: Layers, method: str, with_strokes: bool, **options: Any) -> tuple[ImageView, Derived]:
+        """The recipe for reducing a layer."""
+        view, features = self._view(layer), self._derived(layer)
+        reduction = _changed(Reduction(method, with_strokes=with_strokes), options)
+        if features and features.reduction:
             raise InputError("These are components already. Choose the layer that they come from.")
-        first, unnamed = image.layers[0], not any(str(label).isalpha() for label in image.layers[0].axis_labels[:-2])
-        if source is None and len(image.layers) == 1 and image.grid.axes == "ZYX" and unnamed and not first.rgb:
+        if features:
+            return view, Derived(
+                features.features, features.downsample, features.volumetric, reduction, reduces=features.key
+            )
+        first, *others = view.source.layers
+        is_unnamed = not any(str(label).isalpha() for label in first.axis_labels[:-2])
+        if view.source.grid.axes == "ZYX" and is_unnamed and not (others or first.rgb):
             first.axis_labels = ("c", *first.axis_labels[1:])  # the bands of a multiband image
-        own = image.strokes and image.strokes.layer is labels
-        strokes = image.strokes if own else labels and StrokesNode(image, labels)
-        return ComponentsNode(
-            source or image, _changed(Reduction(method, with_strokes=labels is not None), options), strokes
-        )
+            self.project.take()
+        return view, Derived(None, reduction=reduction)
 
     def add_false_colour(self, components_layer: ImageLayer) -> ImageLayer:
         """The first three components as red, green and blue."""
-        node = self._components(components_layer)
-        return self._shown(node.image, node, "false colour")
+        derived = replace(self._components(components_layer), false_colour=True)
+        return self._derived_layer(self._view(components_layer), derived, "false colour")
 
     def components(self, layer: ImageLayer) -> Components:
         """The reduction that a layer shows, with its eigenvalues."""
-        components: Any = self.project.graph.evaluate(self._components(layer))
-        return components
+        return self._bands(self._view(layer), self._components(layer))
 
     def change(self, layer: ImageLayer, settings: Features | Settings | str | None = None, **options: Any) -> None:
         """Give a feature layer other settings, or a component layer another `method` or options. The rest follows."""
-        if isinstance(node := self._bands(layer), FeaturesNode):
-            node.settings = stack_settings(settings)
+        derived = self._derived(layer)
+        if derived and not derived.reduction:
+            features, downsample, volumetric = stack_settings(settings)
+            changed = replace(derived, features=features, downsample=downsample, volumetric=volumetric)
         else:
-            node = self._components(layer)
-            node.reduction = _changed(node.reduction, options)
+            derived = self._components(layer)
+            changed = replace(derived, reduction=_changed(derived.reduction or Reduction(), options))
+        key = self._view(layer).key
+        self.edit(lambda study: editing.with_derived(study, key, changed))
 
     def array(self, layer: Layer) -> "da.Array":
         """The true values of one of our layers, in its shape, as a dask array that `map_overlap` built."""
-        result = self._result(layer)
-        array = self.project.truth(result).array
+        result = self._final(self._result(layer))
+        array = result.array()
         if result.node.kind == "false colour":
             array = array.transpose(*range(1, array.ndim), 0)
-        return (
-            array
-            if result.layer is None or array.ndim == len(result.layer.data.shape)
-            else array.reshape(result.layer.data.shape)
-        )
+        shape = result.layer.data.shape if result.layer is not None else array.shape
+        return array if array.ndim == len(shape) else array.reshape(shape)
 
     def outdated(self, layer: Layer) -> bool:
         """Whether one of our layers still shows what came before a change."""
+        self.project.take()
         return self._result(layer).outdated
 
-    def add_strokes(self, image_layer: Layers, strokes: SparseLabels | None = None) -> Labels:
-        """A Labels layer to paint on. Over a huge image it is a window that follows the view."""
-        return self.project.add_strokes(self.project.image(image_layer), strokes)
+    # Models
+
+    def add_strokes(self, image_layer: Layers) -> Labels:
+        """The image's strokes, as a Labels layer to paint on. Over a huge image it follows the view."""
+        take_brush(self.viewer, layer := self._view(image_layer).painting.strokes_layer())
+        return layer
 
     def train(
         self,
@@ -146,7 +247,7 @@ class Workbench:
         settings: Settings | str | None = None,
         class_names: Mapping[int, str] | None = None,
     ) -> Model:
-        """Train a model on painted layers. They become the images' strokes in the Segment widget too.
+        """Train a model on painted layers. They become the images' strokes in the study too.
 
         Parameters
         ----------
@@ -161,33 +262,26 @@ class Workbench:
         -------
         Model
         """
-        single, project, trained = isinstance(labels_layer, Layer), self.project, self.project.trained
-        pairs = [(image_layer, labels_layer)] if single else list(zip(image_layer, labels_layer, strict=True))
-        trained.settings, trained.source = as_settings(settings), self._bands(pairs[-1][0])
-        nodes = self._attached(pairs, class_names)
-        project.take_paint()
-        if nodes == trained.strokes:
-            trained.hurry()
-            model = project.graph.evaluate(trained)
-        else:
-            strokes = [project.graph.evaluate(node) for node in nodes]
-            head: Any = trained.source
-            source = head and project.graph.evaluate(head)
-            model = Training([node.image.value for node in nodes], strokes, trained.settings, (), source).run()
-        trained.classes.meet(colours.of_layer(pairs[-1][1], model.class_ids))
-        return replace(model, classes=trained.classes.of(model.class_ids), cleanup=trained.classes.cleanup)
+        is_single, flow = isinstance(labels_layer, Layer), self.project.flow
+        pairs = [(image_layer, labels_layer)] if is_single else list(zip(image_layer, labels_layer, strict=True))
+        source = self._derived(pairs[-1][0])
+        self.edit(lambda study: editing.learning_from(study.with_settings(settings), source.key if source else None))
+        members = [view.member for view in self._attached(pairs, class_names)]
+        study = self.project.study
+        lesson = Lesson(tuple(member for member in members if member.strokes), study.settings, study.lesson.source)
+        if lesson.key == study.lesson.key:
+            return study.legend_of_strokes.applied(flow.graph.evaluate(flow.final))
+        return study.legend_of_strokes.applied(lesson.training(flow.images.seen).run())
 
     def cluster(self, layer: Layers, n_classes: int | None = None, settings: Settings | str | None = None) -> Model:
         """Make a model with no strokes; see `napari_texseg.cluster`."""
-        source = self._bands(layer) or self.project.image(layer)
-        node = FixedModel(partial(clustering.cluster, n_classes=n_classes, settings=settings), source)
-        model = self.project.graph.evaluate(node)
-        self.project.clustered = FixedModel.of(model)
-        self.project.clustered.found_its_classes = True
-        return model
+        view, derived = self._view(layer), self._derived(layer)
+        source = self._bands(view, derived) if derived else self.project.flow.images.seen(view.member)
+        self._clustered.append(clustering.cluster(source, n_classes, settings))
+        return self._clustered[-1]
 
     def segment(self, image_layer: Layers, model: Model, kind: str = "labels") -> Layer:
-        """Show a model's result. An image's earlier layer is updated in place, and keeps its touch-ups.
+        """Make a model the study's, and show its result. An earlier layer is updated in place, with its touch-ups.
 
         Parameters
         ----------
@@ -200,97 +294,70 @@ class Workbench:
         napari layer
         """
         check_choice("kind", kind, RESULTS)
-        image, head = self.project.image(image_layer), self.project.node_for(model)
-        model.job(self.project.graph.evaluate(image), [kind])  # an image that does not suit changes nothing
-        self.project.active = head
-        return self._shown(image, head, kind)
+        view, fixed = self._view(image_layer), self._as_fixed(model)
+        model.job(self.project.flow.images.seen(view.member), [kind])  # an image that does not suit changes nothing
+        if fixed is not self.project.study.fixed:
+            self.project.history.amend(lambda study: study.with_fixed(fixed))
+            self.project.draw()
+        return self._shown(view, view.result(kind))
 
     def touch_up(self, image_layer: Layers) -> Labels:
         """The layer on which to correct an image's segmentation by hand: itself or, if that is lazy, one above it."""
-        return self.project.touch_up(self._labels(image_layer))
+        view = self._view(image_layer)
+        self._shown(view, view.result())
+        return view.touch_up_layer()
 
     def edit_class(self, class_id: int, **changes: Any) -> None:
         """Change the `name` or `colour` of a class on screen, or whether it is `ignored` or `hidden`."""
-        classes = self.project.active.classes
-        classes.hide(class_id, changes.pop("hidden", class_id in classes.hidden))
-        classes.edit(class_id, **changes)
+        self.edit(lambda study: study.with_class(class_id, **changes))
 
     def merge_classes(self, absorbed: int, into: int) -> None:
         """Make one class of two, in the strokes or in a model that has none. Into 0, the class is deleted."""
-        editing.merge_class(self.project, self.project.active, absorbed, into)
-
-    def refine(self, image_layer: Layers) -> Labels:
-        """Turn the segmentation on screen, such as clusters, into strokes that the user can add to."""
-        result = self._labels(image_layer)
-        head, seeds = result.node.head, seed_strokes(self.project.truth(result).result.job)
-        assert isinstance(head, ModelNode)
-        editing.carry_on_from(self.project, result.node.image, head, seeds)
-        return self.viewer.layers[-1]
-
-    def measure(self, image_layer: Layers, model: Model | None = None, **options: Any) -> Measurement:
-        """Count the classes on screen, or a model's, with the touch-ups. Takes the options of `measure`."""
-        truth, options = self._truth(image_layer, model), self._with_regions(image_layer, options)
-        return outputs.measuring(self.project.image(image_layer), truth, **options)()
-
-    def measure_objects(self, image_layer: Layers, model: Model | None = None, **options: Any) -> Objects:
-        """Likewise for the connected objects. Takes the options of `measure_objects`."""
-        truth, options = self._truth(image_layer, model), self._with_regions(image_layer, options)
-        return outputs.counting(self.project.image(image_layer), truth, **options)()
-
-    def audit(self, image_layer: Layers, n: int = 200, seed: int = 0) -> Audit:
-        """Draw points at which to check the segmentation on screen; see `napari_texseg.audit`."""
-        return outputs.auditing({self.project.image(image_layer): self._truth(image_layer, None)}, n, seed)()
-
-    def regions(self, image_layer: Layers, shapes: Shapes | None, excluded: Shapes | None = None) -> Regions | None:
-        """What is drawn on Shapes layers, as the `regions` or `mask` of the other calls."""
-        return regions_of(self.project.image(image_layer).grid, shapes, excluded)
+        self.edit(lambda study: editing.with_classes_merged(study, absorbed, into))
 
     def clean(self, min_size: int = 0, max_hole: int = 0, classes: Sequence[int | str] = ()) -> None:
         """Remove small objects and holes from the segmentation on screen; see `Model.cleaned`."""
-        own = self.project.active.classes
-        own.clean(Cleanup(min_size, max_hole, chosen_ids(classes, own.all)))
+        self.edit(lambda study: study.with_cleanup(min_size, max_hole, classes))
 
-    def export(self, image_layer: Layers, model: Model | None, path: str | PathLike[str], **options: Any) -> None:
-        """Write the labels on screen, or a model's, with the touch-ups. Takes the options of `segment`."""
-        outputs.exporting(self._truth(image_layer, model, options.get("gain")), Path(path), **options)()
+    def refine(self, image_layer: Layers) -> Labels:
+        """Turn the segmentation on screen, such as clusters, into strokes that the user can add to."""
+        view = self._view(image_layer)
+        job = self._final(view.result()).node.value.job
+        seeds = Paint(seed_strokes(job), job.image.label_roles)
+        self.edit(lambda study: editing.carried_on(study, view.key, seeds))
+        return self.add_strokes(image_layer)
 
-    def save_strokes(
-        self,
-        path: str | PathLike[str],
-        pairs: Sequence[Pair] | None = None,
-        class_names: Mapping[int, str] | None = None,
-        settings: Settings | str | None = None,
-    ) -> None:
-        """Write strokes and touch-ups, with classes, settings, features and reductions, to a .strokes file.
+    # Numbers and files
 
-        Parameters
-        ----------
-        path : str or path
-        pairs : list of (image layer, labels layer), optional
-            By default, all images that were worked on.
-        class_names : mapping of int to str, optional
-        settings : Settings or str, optional
-            Settings, or the name of a preset ("xiao", "unser").
+    def measure(self, image_layer: Layers, model: Model | None = None, **options: Any) -> Measurement:
+        """Count the classes on screen, or a model's, with the touch-ups. Takes the options of `measure`.
+
+        `intensity=True` measures every channel of the image.
         """
-        project, nodes = self.project, self._attached(pairs or [], class_names)
-        project.take_paint()
-        images = list(dict.fromkeys(node.image for node in nodes)) or saving.worked_on(project)
-        if not images:
-            raise InputError("There are no strokes to save.")
-        for node in saving.nodes_to_save(project, images):
-            project.graph.evaluate(node)
-        for strokes in (image.strokes for image in images if image.strokes):
-            project.trained.classes.meet(colours.of_layer(strokes.layer, strokes.value.ids))
-        saved = saving.snapshot(project, images)()
-        (saved if settings is None else replace(saved, settings=as_settings(settings))).save(path)
+        segmentation, labels = self._labels(image_layer, model)
+        if options.get("intensity") is True:
+            options["intensity"] = segmentation.image
+        return segmentation.areas(labels, **self._with_regions(image_layer, options))
 
-    def load_strokes(self, path: str | PathLike[str]) -> tuple[list[Pair], Strokes]:
-        """Bring back what `save_strokes` wrote. Each image is taken from the viewer, or else opened."""
-        pairs, strokes = saving.restore(self.project, Path(path))
-        return [(list(image.layers), labels) for image, labels in pairs], strokes
+    def measure_objects(self, image_layer: Layers, model: Model | None = None, **options: Any) -> Objects:
+        """Likewise for the connected objects. Takes the options of `measure_objects`."""
+        segmentation, labels = self._labels(image_layer, model)
+        return segmentation.objects(labels, **self._with_regions(image_layer, options))
+
+    def audit(self, image_layer: Layers, n: int = 200, seed: int = 0) -> Audit:
+        """Draw points at which to check the segmentation on screen; see `napari_texseg.audit`."""
+        view, flow = self._view(image_layer), self.project.flow
+        audit = auditing.drawn(self.project.study, flow.final_model(), [view.key], n, seed).audit
+        roles, draw = flow.images.of(view.member).chosen.label_roles, audit.draw
+        kept = np.array([place for place, axis in enumerate(roles) if axis in view.source.grid.label_axes])
+        return replace(audit, draw=draw._replace(places=draw.places[:, [0, *kept + 1]], shapes=draw.shapes[:, kept]))
+
+    def export(self, image_layer: Layers, model: Model | None, path: Location, **options: Any) -> None:
+        """Write the labels on screen, or a model's, with the touch-ups. Takes the options of `segment`."""
+        self._segmentation(self._view(image_layer), model).export(path, **options)
 
     def poll(self) -> None:
-        self.project.poll()
+        self.project.tick()
 
     def wait(self) -> None:
         """Poll until the background work is done and all that is on screen is final."""
@@ -300,51 +367,84 @@ class Workbench:
         """End all background work."""
         self.project.close()
 
-    def _attached(self, pairs: Sequence[Pair], names: Mapping[int, str] | None) -> list[StrokesNode]:
-        nodes = [self.project.attach(self.project.image(image), labels) for image, labels in pairs]
-        for class_id, name in checked_names(names).items():
-            self.project.trained.classes.meet(colours.of_layer(pairs[-1][1], [class_id]) if pairs else {})
-            self.project.trained.classes.edit(class_id, name=name)
-        return nodes
+    def _view(self, layers: Layers) -> ImageView:
+        self.project.take()
+        return self.project.views.of(layers)
+
+    def _attached(self, pairs: Sequence[Pair], names: Mapping[int, str] | None) -> list[ImageView]:
+        views, names = [self._view(image) for image, _ in pairs], checked_names(names)
+        for view, (_, labels) in zip(views, pairs, strict=True):
+            self.project.views.adopt(view, labels)
+        self.edit(lambda study: study.with_legend_of_strokes(study.legend_of_strokes.named(names)))
+        return views
+
+    def _as_fixed(self, model: Model) -> FixedModel | None:
+        """How the study would hold this model. With the Segment widget open, that of the strokes follows them."""
+        if not isinstance(model, Model):
+            raise InputError(f"Expected a model, not {type(model).__name__}.")
+        study, trained = self.project.study, self.project.flow.trained
+        if trained and study.legend_of_strokes.gives(model, trained):
+            return None if self.project.is_attended else FixedModel.of("frozen", trained)
+        if study.fixed and study.legend.gives(model, study.fixed.model):
+            return study.fixed
+        is_clustered = any(model.stages is clusters.stages for clusters in self._clustered)
+        return FixedModel.of("clustered" if is_clustered else "loaded", model)
+
+    def _segmentation(self, view: ImageView, model: Model | None) -> Segmentation:
+        study, flow = self.project.study, self.project.flow
+        if model is not None:
+            study = study.with_fixed(self._as_fixed(model))
+        return study.segmentation(view.key, model or flow.final_model(), flow.images.of(view.member).chosen)
+
+    def _labels(self, image_layer: Layers, model: Model | None) -> tuple[Segmentation, Image]:
+        view = self._view(image_layer)
+        if model is None and (result := view.find()):
+            return self._final(result).segmentation(), result.segmentation().labels(result.node.value.whole)
+        segmentation = self._segmentation(view, model)
+        return segmentation, segmentation.labels()
 
     def _with_regions(self, image_layer: Layers, options: dict[str, Any]) -> dict[str, Any]:
-        drawn = isinstance(options.get("regions"), Shapes)
-        return options | {"regions": self.regions(image_layer, options["regions"])} if drawn else options
+        is_drawn = isinstance(options.get("regions"), Shapes)
+        return options | {"regions": self.regions(image_layer, options["regions"])} if is_drawn else options
 
-    def _shown(self, image: ImageNode, head: ModelNode | BandsNode, kind: str) -> Any:
-        result = self.project.show(image, head, kind)
-        self.project.truth(result)
-        return result.layer
+    def _final(self, result: ResultLayer) -> ResultLayer:
+        """Bring a result up to date at once."""
+        self.project.take()
+        self.project.flow.hurry()
+        self.project.flow.graph.evaluate(result.node)
+        result.update()
+        return result
+
+    def _shown(self, view: ImageView, result: ResultLayer) -> Any:
+        try:
+            return self._final(result).layer
+        finally:
+            if result.layer is None:
+                view.close_result(result)
+
+    def _derived_layer(self, view: ImageView, derived: Derived, kind: str) -> ImageLayer:
+        self._bands(view, derived)  # settings that do not suit the image change nothing
+        self.project.history.record(editing.with_derived(self.project.study, view.key, derived))
+        self.project.draw()
+        return self._shown(view, view.result(kind, derived))
+
+    def _bands(self, view: ImageView, derived: Derived) -> Any:
+        return self.project.flow.graph.evaluate(self.project.flow.bands(view.member, derived))
 
     def _result(self, layer: Layer) -> ResultLayer:
-        if not (result := self.project.result_of(layer)):
+        if not (result := self.project.views.result_of(layer)):
             raise InputError(f'"{layer.name}" is not one of this plugin\'s results.')
         return result
 
-    def _labels(self, image_layer: Layers) -> ResultLayer:
-        if not (result := self.project.find(self.project.image(image_layer), "labels")):
-            raise InputError("This image has no segmentation yet. Segment it first.")
-        self.project.truth(result)
-        return result
+    def _derived(self, layer: Layers) -> Derived | None:
+        """The recipe of a feature or component layer."""
+        result = self.project.views.result_of(layer if isinstance(layer, Layer) else layer[0])
+        return result.node.bands.derived if result and result.node.bands else None
 
-    def _truth(self, image_layer: Layers, model: Model | None, gain: Any = None) -> Truth:
-        if model is None:
-            return self._labels(image_layer).truth()
-        project, image = self.project, self.project.image(image_layer)
-        project.take_paint()
-        job = model.job(project.graph.evaluate(image), ["labels"], gain=gain or image.gain)
-        head = project.node_for(model)
-        touch_ups = ResultNode(image, head, "labels").touch_ups(image.grid.shape)
-        return Truth(Result(job), touch_ups.paint, head.classes.of({*model.class_ids, *touch_ups.ids}))
-
-    def _bands(self, layer: Layers) -> BandsNode | None:
-        result = self.project.result_of(layer if isinstance(layer, Layer) else layer[0])
-        return result.node.head if result and isinstance(result.node.head, BandsNode) else None
-
-    def _components(self, layer: ImageLayer) -> ComponentsNode:
-        if not isinstance(node := self._bands(layer), ComponentsNode):
+    def _components(self, layer: ImageLayer) -> Derived:
+        if not ((derived := self._derived(layer)) and derived.reduction):
             raise InputError(f'"{layer.name}" holds no components. Reduce it first.')
-        return node
+        return derived
 
 
 def _changed(reduction: Reduction, options: Mapping[str, Any]) -> Reduction:

@@ -1,4 +1,4 @@
-"""Background work whose answers come back on the thread that polls."""
+"""Background work whose answers come back on the thread that calls `deliver`."""
 
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
@@ -51,7 +51,13 @@ class Executor:
         if request := self._current.pop(owner, None):
             request.stop.set()
 
-    def poll(self) -> None:
+    def finish(self, owner: Hashable) -> None:
+        """Wait until the owner's work has ended, and drop its answer."""
+        self.cancel(owner)
+        if owner in self._running:
+            self._running.pop(owner)[1].join()
+
+    def deliver(self) -> None:
         for owner, (request, thread) in list(self._running.items()):
             if request.answer.done() and owner in self._running:
                 del self._running[owner]

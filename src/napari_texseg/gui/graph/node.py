@@ -11,7 +11,7 @@ Value = TypeVar("Value")
 
 
 class Node(Generic[Value]):
-    """Its value follows from its parameters, its upstream nodes' values, and whatever `generation` counts.
+    """Its value follows from its parameters and its upstream nodes' values.
 
     `version` rises only when the value does change, so a false alarm goes no further downstream.
     """
@@ -20,7 +20,7 @@ class Node(Generic[Value]):
     reports_errors = True
 
     def __init__(self) -> None:
-        self.generation = self.version = 0
+        self.version = 0
         self.error: Exception | None = None
         self._made_from: Any = None
 
@@ -36,13 +36,9 @@ class Node(Generic[Value]):
         """Called on the viewer's thread, with all upstream up to date. What it gives may run on any thread."""
         raise NotImplementedError
 
-    def touch(self, event: Any = None) -> None:
-        """Something that it reads from a layer may have changed."""
-        self.generation += 1
-
     @property
     def key(self) -> Any:
-        return self.generation, self.parameters, [(node, node.version) for node in self.upstream]
+        return self.parameters, [(node, node.version) for node in self.upstream]
 
     @property
     def stale(self) -> bool:

@@ -1,18 +1,15 @@
-"""Which layers are one image, what their axes are, and what is known of their file."""
+"""Which layers are one image, and what their axes are."""
 
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from napari.layers import Image as ImageLayer
 
 from ...data.image import Image
 from ...errors import InputError
-from ...io.readers.images import open_image
 from .geometry import to_world
 
 SOURCE = "texseg source"  # in the metadata of a layer from our reader
@@ -21,8 +18,12 @@ _LETTERS = {word: letter for letter, words in _AXES.items() for word in words.sp
 
 
 class Source(NamedTuple):
-    image: Image
+    """What a layer from our reader shows."""
+
+    picture: Image
     channel: int
+    places: tuple[int, ...]  # for each axis of the layer, which of the picture's it is
+    data: Any  # the layer's finest array, by which replaced pixels are noticed
 
     def __deepcopy__(self, memo: object) -> "Source":
         return self
@@ -31,7 +32,7 @@ class Source(NamedTuple):
 def fellows(layers: Sequence[ImageLayer], layer: ImageLayer) -> list[ImageLayer]:
     """Of some layers, those that show channels of the same image as this one."""
     if source := layer.metadata.get(SOURCE):
-        same = [one for one in layers if SOURCE in one.metadata and one.metadata[SOURCE].image is source.image]
+        same = [one for one in layers if SOURCE in one.metadata and one.metadata[SOURCE].picture is source.picture]
         by_channel = {one.metadata[SOURCE].channel: one for one in (*reversed(same), layer)}
         return [by_channel[channel] for channel in sorted(by_channel)]
 
@@ -49,36 +50,18 @@ def fellows(layers: Sequence[ImageLayer], layer: ImageLayer) -> list[ImageLayer]
     return list(layers[first : last + 1])
 
 
-def file_of(layer: ImageLayer) -> Image | None:
-    """The image that the layer was read from, whichever reader did it."""
-    if source := layer.metadata.get(SOURCE):
-        return source.image
-    with suppress(InputError):
-        image = open_image(Path(layer.source.path)) if layer.source.path else None
-        if image and set(image.grid()) <= {1, *layer.data.shape}:
-            return image
-    return None
+def channel_names(layers: Sequence[ImageLayer]) -> tuple[str, ...]:
+    """The layers' names, less what they share and the numbers that napari adds."""
+    names = [re.sub(r" \[\d+\]$", "", layer.name) for layer in layers]
+    shared = re.sub(r"[^\W_]*$", "", os.path.commonprefix(names))  # noqa: RUF071  # these are no paths
+    return tuple(name.removeprefix(shared) for name in names) if len(set(names)) == len(layers) > 1 else ()
 
 
-def channel_names(layers: Sequence[ImageLayer], file: Image | None, count: int) -> tuple[str, ...]:
-    """The file's, or else the layers' own, less what they share and the numbers that napari adds."""
-    names = file.channel_names if file and len(file.channel_names) == file.channels else ()
-    if SOURCE in layers[0].metadata:
-        return tuple(
-            names[layer.metadata[SOURCE].channel] if names and count == len(layers) else "" for layer in layers
-        )
-    if len(names) == count or len(layers) == 1:
-        return names if len(names) == count else ("",) * count
-    own = [re.sub(r" \[\d+\]$", "", layer.name) for layer in layers]
-    shared = re.sub(r"[^\W_]*$", "", os.path.commonprefix(own))  # noqa: RUF071  # these are no paths
-    return tuple(name.removeprefix(shared) for name in own) if len(set(own)) == count else ("",) * count
-
-
-def axes_of(layer: ImageLayer, file: Image | None) -> str:
-    """By their names, or else by the file's. The rest are X, Y, Z, T and P from the end."""
+def axes_of(layer: ImageLayer, if_unnamed: str = "") -> str:
+    """By their names. Those that have none are X, Y, Z, T and P from the end."""
     named = [_LETTERS.get(str(label).lower(), "") for label in layer.axis_labels]
-    if file and not any(named) and file.shape == layer.data.shape and "_" not in file.axes:
-        return file.roles[: layer.ndim].replace("S", "C")
+    if if_unnamed and not any(named):
+        return if_unnamed
     spare = [axis for axis in "XYZTP" if axis not in named]
     if named.count("") > len(spare) or len(set(filter(None, named))) < len(list(filter(None, named))):
         raise InputError(f'Cannot tell the axes of "{layer.name}". Name them, with one each of t, c, z, y and x.')

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from napari.layers import Labels, Layer
+from napari.layers import Image, Labels, Layer
 
 from ...data.lazy import LazyArray
 
@@ -15,11 +15,11 @@ class Dragging:
     """Whether the mouse is in the middle of a stroke on a layer."""
 
     def __init__(self, layer: Labels) -> None:
-        self.now = False
+        self.now, self.count = False, 0  # the strokes so far
         layer.mouse_drag_callbacks.append(self._note)
 
     def _note(self, layer: Labels, event: Any) -> Iterator[None]:
-        self.now = layer.mode != "pan_zoom"
+        self.now, self.count = layer.mode != "pan_zoom", self.count + 1
         try:
             yield
             while event.type == "mouse_move":
@@ -28,12 +28,21 @@ class Dragging:
             self.now = False
 
 
-def take_brush(viewer: Any, layer: Labels) -> None:
-    if viewer.layers.selection.active is not layer:
+def take_brush(viewer: Any, layer: Labels, mode: str = "paint") -> None:
+    if layer in viewer.layers and viewer.layers.selection.active is not layer:
         viewer.layers.selection.active = layer
     if not layer.visible:
         layer.visible = True
-    layer.mode = "paint"
+    layer.mode = mode
+
+
+def insert_quietly(viewer: Any, index: int, layer: Layer) -> None:
+    """The layer that the user is working on stays selected, with its tool."""
+    active = viewer.layers.selection.active
+    mode = active.mode if active is not None else None
+    viewer.layers.insert(index, layer)
+    if active is not None and not isinstance(active, Image):
+        viewer.layers.selection.active, active.mode = active, mode
 
 
 def swap_data(layer: Labels, data: Any) -> None:
@@ -47,12 +56,12 @@ def swap_data(layer: Labels, data: Any) -> None:
 class _Whole(LazyArray):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if self.size > _MOST_SAVED:  # napari would swallow a ValueError
-            raise MemoryError("This layer is too large for napari to save. Use Export or Save strokes, in Segment.")
+            raise MemoryError("This layer is too large for napari to save. Use Export or Save study, in Segment.")
         return super().__array__(dtype)
 
     def __deepcopy__(self, memo: Any) -> np.ndarray:
         if max(self.shape) > _LONGEST_COPIED:
-            raise MemoryError("This layer is too large to duplicate. Use Export or Save strokes, in Segment.")
+            raise MemoryError("This layer is too large to duplicate. Use Export or Save study, in Segment.")
         return np.asarray(self)
 
 

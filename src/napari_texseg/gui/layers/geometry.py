@@ -1,13 +1,13 @@
 """Where an image layer's pixels lie in the world, and so where layers made from it go."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from napari.layers import Layer
 from napari.utils.transforms import CompositeAffine
 
-from ...data.image import GRID
+from ...data.image import GRID, Image
 from ...io.metadata import micrometres, seconds
 
 TRANSFORM = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
@@ -85,6 +85,11 @@ class Grid(NamedTuple):
         return tuple(n for axis, n in zip(self.axes, self.layer.data.shape, strict=False) if axis in GRID)
 
     @property
+    def layout(self) -> Image:
+        """A blank image with the labels' axes, which turns boxes and results into the layer's."""
+        return Image((np.broadcast_to(np.uint8(0), self.shape),), self.label_axes)
+
+    @property
     def world_axes(self) -> list[int]:
         """Those of the labels, counted from the end."""
         return [index - len(self.axes) for index, axis in enumerate(self.axes) if axis in GRID]
@@ -128,6 +133,28 @@ class Grid(NamedTuple):
     def displayed(self, viewer: Any) -> list[int]:
         """Which of the labels' axes span the canvas."""
         return [n for n, axis in enumerate(self.world_axes) if axis + viewer.dims.ndim in viewer.dims.displayed]
+
+
+def set_pixel_size(layer: Layer, axes: str, sizes: Mapping[str, float]) -> None:
+    """Those of Z, Y and X that have no size in µm go back to pixels."""
+    spatial = {axis: "um" if axis in sizes else "pixel" for axis in "ZYX"}
+    layer.units = [spatial.get(axis, unit) for axis, unit in zip(axes, layer.units, strict=True)]
+    steps = np.linalg.norm(to_world(layer)[:-1, :-1], axis=0)
+    layer.scale = [
+        float(f"{scale * sizes.get(axis, 1) / step:.12g}") if axis in spatial else scale
+        for axis, scale, step in zip(axes, layer.scale, steps, strict=True)
+    ]
+
+
+def look_at(viewer: Any, layer: Layer) -> None:
+    """Fit the view to one layer. Napari's own reset would take in the hidden ones too."""
+    dims, (low, high) = viewer.dims, layer.extent.world / unit_ratios(viewer, layer)
+    shown = [axis - dims.ndim for axis in dims.displayed if axis - dims.ndim >= -layer.ndim]
+    for axis in set(range(-layer.ndim, 0)) - set(shown):
+        dims.set_point(axis, np.clip(dims.point[axis], low[axis], high[axis]))
+    if dims.ndisplay == 2 == len(shown):
+        viewer.scene.camera.center = (0, *(low + high)[shown] / 2)
+        viewer.scene.camera.zoom = 0.95 * np.min(np.array(viewer.canvas.size) / np.maximum((high - low)[shown], 1e-12))
 
 
 def unit_ratios(viewer: Any, layer: Layer) -> np.ndarray:

@@ -17,9 +17,9 @@ from ...data.lazy import LazyArray
 from ...data.touch_ups import touched, touches
 from ...engine.parallel import parallel, workers
 from ..graph.executor import Request
-from ..graph.results import Result, Truth
+from ..graph.results import Result
 from . import private
-from .editing import save_as
+from .editing import Dragging, save_as
 from .tile_cache import Index, TileCache
 
 if TYPE_CHECKING:
@@ -59,15 +59,17 @@ class LazyDisplay:
     """What is on screen is computed in the background, from the centre outwards."""
 
     def __init__(self, owner: "ResultLayer", result: Result, kind: type[Layer], **looks: Any) -> None:
-        self._owner, self._tiles, self._rgb = owner, TileCache(result.job), looks.get("rgb", False)
+        self._owner, self._tiles, self._rgb = owner, TileCache(result.job, owner.layout), looks.get("rgb", False)
         self.banded = bool(self._tiles.output.bands) and not self._rgb
         self.problem: Exception | None = None
         self._asked: Any = None
         self._drawn, self._drawn_at = 0, 0.0
         self._suited: int | None = None  # the band that the contrast suits
-        self.shows_older = False
+        self.shows_older = self.was_edited = False
+        self._executor, self._viewer = owner.context.flow.graph.executor, owner.context.viewer
         with drawing():
             self.layer = kind(self._data(), multiscale=self._tiles.levels > 1, cache=False, **looks)
+        self.dragging = Dragging(self.layer)
         private.draw_within(self.layer, drawing)
         save_as(self.layer, lambda: (self._level(0), {}))
 
@@ -77,7 +79,7 @@ class LazyDisplay:
 
     def show(self, result: Result) -> bool:
         """False if it takes another layer. The layer's values are new at once; the screen follows."""
-        tiles, earlier = TileCache(result.job), self._tiles
+        tiles, earlier = TileCache(result.job, self._owner.layout), self._tiles
         if result.whole is not None or (tiles.levels > 1, tiles.axes) != (earlier.levels > 1, earlier.axes):
             return False
         self.close()
@@ -96,8 +98,8 @@ class LazyDisplay:
         self._drawn, self._drawn_at = self._tiles.filled, time.monotonic()
         self.layer.refresh(extent=False)
 
-    def poll(self) -> None:
-        tiles, viewer = self._tiles, self._owner.viewer
+    def follow_view(self) -> None:
+        tiles, viewer = self._tiles, self._viewer
         view = (
             self._owner.grid.visible(viewer) if self.layer.visible and self._owner.grid.shape == tiles.shape else None
         )
@@ -109,27 +111,25 @@ class LazyDisplay:
             self._suit_band()
 
     def close(self) -> None:
-        self._owner.executor.cancel(self)
+        self._executor.cancel(self)
         self._tiles.forget()
         self._asked = None
 
     def sample(self) -> np.ndarray:
         """Some of the values that are on screen."""
-        view, level = self._owner.grid.visible(self._owner.viewer), self.layer.data_level
+        view, level = self._owner.grid.visible(self._viewer), self.layer.data_level
         values = self._tiles.finished(self._bands, level, self._tiles.thinned(view, level)[0]) if view else np.zeros(1)
         return values.ravel()[::61]
 
     @property
     def _filling(self) -> bool:
-        return self._owner.executor.key(self) is not None
+        return self._executor.key(self) is not None
 
     @property
     def _bands(self) -> range:
         if not self.banded:
             return range(max(len(self._tiles.output.bands), 1))
-        band = int(
-            np.clip(round(self._owner.viewer.dims.point[-self.layer.ndim]), 0, len(self._tiles.output.bands) - 1)
-        )
+        band = int(np.clip(round(self._viewer.dims.point[-self.layer.ndim]), 0, len(self._tiles.output.bands) - 1))
         return range(band, band + 1)
 
     def _ask(self, view: Index | None) -> None:
@@ -138,15 +138,15 @@ class LazyDisplay:
         if (key := (reach, bands, level)) == self._asked:
             return
         self._asked, fill = key, partial(tiles.fill, bands, max(level - 1, 0))
-        self._owner.executor.cancel(self)
+        self._executor.cancel(self)
         if view:
             request = Request(key, lambda: parallel(fill, list(tiles.missing(bands, view, level))), self._ended)
-            self._owner.executor.submit(self, request)
+            self._executor.submit(self, request)
 
     def _ended(self, answer: Future) -> None:
         if isinstance(error := answer.exception(), Exception) and not self.problem:
             self.problem = error
-            self._owner.on_error(error)
+            self._owner.context.on_error(error)
 
     def _data(self) -> Any:
         levels = [self._level(level) for level in range(self._tiles.levels)]
@@ -172,7 +172,7 @@ class LazyDisplay:
         if prod(shape_of(index)) > _MOST_DRAWN or len(index) != len(tiles.shape):
             return np.broadcast_to(tiles.output.dtype.type(0), (len(bands), *shape_of(index)))
         block = tiles.finished(range(3), level, index)[bands] if self._rgb else tiles.finished(bands, level, index)
-        paint = self._owner.touch_ups.paint if tiles.output.classes else None
+        paint = self._owner.shown_touch_ups if tiles.output.classes else None
         for box in paint.painted() if paint else ():
             cells, picks = tiles.thinned(box, level)
             if paint and min(shape_of(shared := common(cells, index))) > 0:
@@ -180,18 +180,20 @@ class LazyDisplay:
                 part[...] = touched(part, paint[box][picks][relative(shared, cells)])
         return block
 
-    def _true_block(self, bands: range, level: int, index: Index, truth: Truth | None = None) -> np.ndarray:
-        array = (truth or self._owner.truth()).array
+    def _true_block(self, bands: range, level: int, index: Index) -> np.ndarray:
+        array = self._owner.array()
         along = zip(index, self._tiles.factors(level), strict=True)
         picks = tuple(slice(s.start * f, (s.stop - 1) * f + 1, f) for s, f in along)
         part = array[bands.start : bands.stop, *picks] if self._tiles.output.bands else array[picks][None]
         return part.compute(num_workers=workers())
 
     def _touch_up(self, index: Index, edited: np.ndarray) -> None:
-        original = self._true_block(range(1), 0, index, Truth(self._owner.node.value))[0]
-        edited, paint = edited.reshape(original.shape), self._owner.touch_ups.paint.copy()
-        paint[index] = np.where(edited != touched(original, paint[index]), touches(edited, original), paint[index])
-        self._owner.touch_ups.replace(paint)
+        owner, layout = self._owner, self._tiles.layout
+        original = layout.native(self._tiles.job(layout.label_box(index))[0])
+        edited, stroke = edited.reshape(original.shape), (self, self.dragging.count) if self.dragging.now else None
+        changed = edited != touched(original, owner.shown_touch_ups[index])
+        owner.retouch(index, changed, touches(edited, original), stroke)
+        owner.read_touch_ups()
 
     def _suit_band(self) -> None:
         """The slider names the band and, for features, the contrast suits it."""

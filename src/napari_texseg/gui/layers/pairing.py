@@ -13,7 +13,7 @@ def resampled(source: SparseLabels, to_source: np.ndarray, shape: Sequence[int])
     from scipy.ndimage import affine_transform
 
     ndim = len(to_source) - 1
-    if source.shape == tuple(shape) and np.allclose(to_source, np.eye(ndim + 1), atol=1e-6, rtol=0):
+    if source.shape == tuple(shape) and is_identity(to_source):
         return source
     target, to_target = SparseLabels(shape), np.linalg.inv(to_source)
     for index in source.painted():
@@ -32,9 +32,5 @@ def resampled(source: SparseLabels, to_source: np.ndarray, shape: Sequence[int])
     return target
 
 
-def on_shape(strokes: SparseLabels, shape: tuple[int, ...]) -> SparseLabels:
-    """Less any leading axes of length 1."""
-    extra = max(strokes.ndim - len(shape), 0)
-    flat = SparseLabels(strokes.shape[extra:])
-    flat.patches = {key[extra:]: patch.reshape(flat.patch) for key, patch in strokes.patches.items()}
-    return resampled(flat, np.eye(flat.ndim + 1), shape)
+def is_identity(transform: np.ndarray) -> bool:
+    return np.allclose(transform, np.eye(len(transform)), atol=1e-6, rtol=0)

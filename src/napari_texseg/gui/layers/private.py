@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from napari.layers import Layer
+from napari.layers import Layer, Shapes
 
 
 def draw_within(layer: Layer, context: Callable[[], AbstractContextManager]) -> None:
@@ -19,6 +19,11 @@ def remove(viewer: Any, layer: Layer) -> None:
         viewer.window._qt_viewer.canvas.native.makeCurrent()
     if layer in viewer.layers:
         viewer.layers.remove(layer)
+
+
+def is_drawing(layer: Shapes) -> bool:
+    """Whether a shape is half drawn, or being dragged."""
+    return bool(layer._is_creating or layer._is_moving)
 
 
 def keep_calling(viewer: Any, tick: Callable[[], None], end: Callable[[], None], milliseconds: int) -> None:

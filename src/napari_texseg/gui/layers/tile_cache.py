@@ -9,6 +9,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from ...data.boxes import common, relative, shape_of, tiles_touching
+from ...data.image import Image
 from ...engine.job import Job, Output
 from ...features.planes import Planes
 
@@ -23,8 +24,8 @@ _lock, _serial = Lock(), count()
 class TileCache:
     """A page is one tile's worth of pixels of some bands on one level, with the tiles that it has so far."""
 
-    def __init__(self, job: Job) -> None:
-        (self.output,), self.axes, self.shape = job.outputs, job.image.label_axes, job.image.label_shape
+    def __init__(self, job: Job, layout: Image) -> None:
+        (self.output,), self.layout, self.axes, self.shape = job.outputs, layout, layout.axes, layout.shape
         self.job, self.filled, self._serial = job, 0, next(_serial)
         sizes = {"Z": 16, "Y": 256, "X": 256} if job.head.geometry.aspect else {"Y": 1024, "X": 1024}
         self.tile = tuple(sizes.get(axis, 1) for axis in self.axes)
@@ -86,7 +87,7 @@ class TileCache:
         return cells, tuple(slice(-s.start % f, None, f) for s, f in along)
 
     def _computed(self, bands: range, box: Index) -> np.ndarray:
-        job, image, output = self.job, self.job.image, self.output
+        job, image, output = self.job, self.layout, self.output
         if len(bands) < len(output.bands):
             some = slice(bands.start, bands.stop)
             job = job.with_outputs(

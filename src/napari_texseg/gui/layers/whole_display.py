@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from napari.layers import Labels
 
-from ...data.touch_ups import touched, touches
+from ...data.touch_ups import ERASED, touched, touches
 from ..graph.results import Result
 from .editing import Dragging, swap_data
 
@@ -18,33 +18,32 @@ class WholeDisplay:
     problem = None
 
     def __init__(self, owner: "ResultLayer", result: Result, **looks: Any) -> None:
-        self._owner, self._result, self._edited = owner, result, False
+        self._owner, self._whole, self.was_edited = owner, owner.layout.native(result.whole), False
         self._shown = self._with_touch_ups()
         self.layer = Labels(self._for_layer(), **looks)
         self.dragging = Dragging(self.layer)
-        for event in (self.layer.events.paint, self.layer.events.set_data, self.layer.events.data):
+        self.layer.events.paint.connect(self._on_paint)
+        for event in (self.layer.events.set_data, self.layer.events.data):
             event.connect(self._note_edit)
 
     def show(self, result: Result) -> bool:
         """False if it takes another layer."""
-        if result.whole is None or result.whole.ndim != self._shown.ndim:
+        if result.whole is None:
             return False
-        self._result = result
+        self._whole = self._owner.layout.native(result.whole)
         self.redraw()
         return True
 
     def take_paint(self) -> None:
         """Whatever differs from what was shown is a touch-up; what is back at the model's label is none."""
-        self._edited, touch_ups = False, self._owner.touch_ups
-        if self.layer.data.size != self._shown.size or touch_ups.paint.shape != self._shown.shape:
+        self.was_edited = False
+        if self.layer.data.size != self._shown.size:
             return
         now = np.reshape(self.layer.data, self._shown.shape)
         if (changed := now != self._shown).any():
             box = tuple(slice(int(at.min()), int(at.max()) + 1) for at in np.nonzero(changed))
-            paint = touch_ups.paint.copy()
-            paint[box] = np.where(changed[box], touches(now[box], self._whole[box]), paint[box])
             self._shown = now.copy()
-            touch_ups.replace(paint)
+            self._owner.retouch(box, changed[box], touches(now[box], self._whole[box]), None)
 
     def redraw(self) -> None:
         shown = self._with_touch_ups()
@@ -52,9 +51,8 @@ class WholeDisplay:
             self._shown = shown
             swap_data(self.layer, self._for_layer())
 
-    def poll(self) -> None:
-        if self._edited and not self.dragging.now:
-            self.take_paint()
+    def follow_view(self) -> None:
+        """All of it is there."""
 
     def close(self) -> None:
         """It holds nothing but the layer."""
@@ -62,22 +60,20 @@ class WholeDisplay:
     def sample(self) -> np.ndarray:
         return self._shown.ravel()[::61]
 
-    @property
-    def _whole(self) -> np.ndarray:
-        assert self._result.whole is not None
-        return self._result.whole
-
     def _with_touch_ups(self) -> np.ndarray:
-        paint = self._owner.touch_ups.paint
-        labels = self._whole.astype(
-            np.result_type(self._whole, np.min_scalar_type(max(self._owner.touch_ups.ids, default=0)))
-        )
-        for box in paint.painted() if paint.shape == labels.shape else ():
+        paint = self._owner.shown_touch_ups
+        highest = max(set(paint.ids) - {ERASED}, default=0)
+        labels = self._whole.astype(np.result_type(self._whole, np.min_scalar_type(highest)))
+        for box in paint.painted():
             labels[box] = touched(labels[box], paint[box])
         return labels
 
     def _for_layer(self) -> np.ndarray:
         return self._shown.reshape(self._owner.grid.in_layer(self._shown.shape, 1)).copy()
 
+    def _on_paint(self, event: Any) -> None:
+        self.take_paint()  # so that each stroke is a step of its own
+        self.was_edited = True
+
     def _note_edit(self, event: Any) -> None:
-        self._edited = True
+        self.was_edited = True

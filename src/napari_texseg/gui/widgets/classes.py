@@ -9,17 +9,17 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QColorDialog, QMenu
 
 from ...data.classes import TextureClass
-from .. import editing
-from ..graph.models import ModelNode
-from .panel import Panel, row, set_quietly
+from ...study import editing
+from .controls import add_entry, row, set_quietly
+from .panel import Panel
 
 
 class ClassList(Container):
-    def __init__(self, panel: Panel, head: Callable[[], ModelNode], pick: Callable[[int], None]) -> None:
+    def __init__(self, panel: Panel, pick: Callable[[int], None]) -> None:
         super().__init__(labels=False)
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(2)
-        self._panel, self._head, self._pick = panel, head, pick
+        self._panel, self._pick = panel, pick
         self._shown: dict[int, tuple[PushButton, LineEdit]] = {}
         self._last: Any = None
 
@@ -27,7 +27,7 @@ class ClassList(Container):
         return self._shown[class_id][1]
 
     def display(self, classes: Sequence[TextureClass], selected: int) -> None:
-        hidden = set(self._head().classes.hidden)
+        hidden = self._panel.study.legend.hidden
         if (classes, selected, hidden) == self._last:
             return
         self._last = classes, selected, hidden
@@ -49,18 +49,15 @@ class ClassList(Container):
             set_quietly(name, texture.name)
 
     def menu(self, class_id: int) -> QMenu:
-        classes, menu = self._head().classes, QMenu(self.native)
+        legend, menu = self._panel.study.legend, QMenu(self.native)
 
         def add(parent: Any, text: str, action: Callable[[], Any], checked: bool | None = None) -> None:
-            entry = parent.addAction(text.replace("&", "&&"))
-            entry.setCheckable(checked is not None)
-            entry.setChecked(bool(checked))
-            entry.triggered.connect(lambda *_: self._panel.guarded(action)())
+            add_entry(parent, text, self._panel.guarded(action), checked)
 
-        hidden, ignored = class_id in classes.hidden, classes[class_id].ignored
+        hidden, ignored = class_id in legend.hidden, legend[class_id].ignored
         add(menu, "Colour…", partial(self._ask_colour, class_id))
-        add(menu, "Hide", partial(classes.hide, class_id, not hidden), hidden)
-        add(menu, "Ignore in tables and in 3-D", partial(classes.edit, class_id, ignored=not ignored), ignored)
+        add(menu, "Hide", partial(self._edit, class_id, hidden=not hidden), hidden)
+        add(menu, "Ignore in tables and in 3-D", partial(self._edit, class_id, ignored=not ignored), ignored)
         others = menu.addMenu("Merge into")
         for other in (c for c in self._last[0] if c.id != class_id):
             add(others, other.name, partial(self._merge, class_id, other.id))
@@ -73,22 +70,28 @@ class ClassList(Container):
         more = PushButton(text="…", tooltip="Colour, hide, ignore, merge or delete.")
         swatch.min_width = more.min_width = 34
         swatch.clicked.connect(self._panel.guarded(partial(self._pick, class_id)))
-        name.changed.connect(lambda text: self._head().classes.edit(class_id, name=text))
+        name.changed.connect(lambda text: self._edit(class_id, name=text))
         more.clicked.connect(lambda: self.menu(class_id).exec(more.native.mapToGlobal(more.native.rect().bottomLeft())))
         self._shown[class_id] = swatch, name
         return row(swatch, name, more)
 
+    def _edit(self, class_id: int, **changes: Any) -> None:
+        """A class that was only offered keeps the colour that it was shown in."""
+        colour = next(texture.colour for texture in self._last[0] if texture.id == class_id)
+        typing = (self, class_id) if "name" in changes else None
+        self._panel.do(lambda study: study.with_class(class_id, **{"colour": colour} | changes), typing)
+
     def _ask_colour(self, class_id: int) -> None:
-        classes = self._head().classes
-        if (chosen := QColorDialog.getColor(QColor(classes[class_id].colour), self.native)).isValid():
-            classes.edit(class_id, colour=chosen.name())
+        chosen = QColorDialog.getColor(QColor(self._panel.study.legend[class_id].colour), self.native)
+        if chosen.isValid():
+            self._edit(class_id, colour=chosen.name())
 
     def _merge(self, class_id: int, into: int) -> None:
-        classes, project = self._head().classes, self._panel.project
-        name = classes[class_id].name
-        if self._panel.confirm(
-            f"Merge {name} into {classes[into].name}?" if into else f"Delete {name}, with its strokes on every image?"
-        ):
-            editing.merge_class(project, self._head(), class_id, into)
-            for layer in (node.layer for node in project.trained.strokes if node.layer.selected_label == class_id):
-                layer.selected_label = into or min(classes.known, default=1)
+        legend, project = self._panel.study.legend, self._panel.project
+        name = legend[class_id].name
+        question = f"Merge {name} into {legend[into].name}?" if into else f"Delete {name}, with its strokes everywhere?"
+        if self._panel.confirm(question):
+            project.do(lambda study: editing.with_classes_merged(study, class_id, into))
+            for layer in (layer for view in project.views.open.values() for layer in view.painting.layers):
+                if layer.selected_label == class_id:
+                    layer.selected_label = into or min(project.study.legend.ids, default=1)

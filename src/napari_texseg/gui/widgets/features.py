@@ -12,9 +12,11 @@ from ...features.cascade import MAX_LEVEL
 from ...features.moments import MAX_BOX, MAX_ORDER, MAX_WINDOW, MEANS, NONLINEARITIES
 from ...features.octaves import MAX_LEVELS
 from ...settings import PRESETS
-from ..graph.bands import FeaturesNode
+from ...study import editing
+from ...study.derived import Derived
 from ..layers.result_layer import ResultLayer
-from .panel import Panel, folded, form, set_quietly, text_label
+from .controls import folded, form, set_quietly, text_label
+from .panel import Panel
 
 _PRESETS = {
     "Legendre pyramid": PyramidFeatures(),
@@ -62,7 +64,8 @@ class FeaturesWidget(Panel):
         )
         self.add = self.button("Add features", self._add, "Only what is on screen is computed.")
         self._follows = text_label()
-        self._result: ResultLayer | None = None
+        self._shown: Features | None = None
+        self._show(PyramidFeatures())
         self.lay_out(
             form(self.image, self.preset),
             self._pyramid,
@@ -75,29 +78,25 @@ class FeaturesWidget(Panel):
         self.preset.changed.connect(self._load_preset)
         for control in (*self.controls.values(), self.raw):
             control.changed.connect(self.guarded(self._change))
-        self._show(PyramidFeatures())
-        self.poll()
 
-    def poll(self) -> None:
+    def refresh(self) -> None:
         """The settings are those of the chosen image's newest feature layer, whoever made it."""
         visible = [layer for layer in self.image.choices if layer and layer.visible]
         if visible and self.image.value not in visible:
             self.image.value = visible[-1]
-        own = [r for r in self.project.results if r.node.kind == "features" and self.image.value in r.node.image.layers]
-        if (result := own[-1] if own else None) is not self._result:
-            self._result = result
-            if result:
-                self._show(self._node.settings[0])
-        text = ""
+        result, text = self._result, ""
+        if result and result.node.bands and (features := result.node.bands.derived.features) not in (self._shown, None):
+            self._show(features)
         if result and result.layer is not None:
             text = f"{result.layer.name} follows these settings. The slider under the image steps through it."
         set_quietly(self._follows, str(result.problem or text) if result else "")
         self.add.text = "Add another" if result else "Add features"
 
     @property
-    def _node(self) -> FeaturesNode:
-        assert self._result and isinstance(self._result.node.head, FeaturesNode)
-        return self._result.node.head
+    def _result(self) -> ResultLayer | None:
+        view = self.project.views.owner_of(self.image.value) if self.image.value else None
+        results = view.results.values() if view else ()
+        return next((result for result in reversed(list(results)) if result.node.kind == "features"), None)
 
     def features(self) -> Features:
         preset = _PRESETS[self.preset.value]
@@ -107,7 +106,8 @@ class FeaturesWidget(Panel):
             return replace(features, mean="none", nonlinearity="none", box=1, cascade=0, rescale=False)
         return features
 
-    def _show(self, features: Features) -> None:
+    def _show(self, features: Any) -> None:
+        self._shown = features
         banks = [name for name, preset in _PRESETS.items() if isinstance(preset, type(features))]
         set_quietly(
             self.preset,
@@ -127,10 +127,11 @@ class FeaturesWidget(Panel):
     def _change(self) -> None:
         features = self.features()
         self.say("")
-        if self._result:
-            self._node.settings = (features, *self._node.settings[1:])
+        if (result := self._result) and result.node.bands:
+            self._shown, changed = features, replace(result.node.bands.derived, features=features)
+            self.project.do(lambda study: editing.with_derived(study, result.node.member.key, changed), self)
 
     def _add(self) -> None:
-        image = self.project.image(self.image_from(self.image))
-        self._result = self.project.show(image, FeaturesNode(image, self.features()), "features")
+        key, derived = self.project.views.of(self.image_from(self.image)).key, Derived(self.features())
         self.say("")
+        self.do(lambda study: editing.with_derived(study, key, derived))

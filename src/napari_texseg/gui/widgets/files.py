@@ -1,101 +1,104 @@
-"""The part of the Segment widget that saves and loads work, and brings it back after a crash."""
+"""The part of the Segment widget that saves and opens studies and models, and brings work back after a crash."""
 
 import time
-from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from magicgui.widgets import PushButton
-
-from ...errors import InputError
 from ...model import Model
-from .. import editing
-from ..graph.models import FixedModel, ModelNode
-from ..recovery import Recovery
-from .panel import Panel, column, row, show_if, text_label
+from ...study.study import Study
+from .. import recovery
+from .controls import column, row, show_if, text_label
+from .panel import Panel
+
+_STUDIES, _MODELS = "Study (*.strokes)", "Model (*.texseg)"
 
 
 class Files:
-    def __init__(self, panel: Panel, head: Callable[[], ModelNode]) -> None:
-        self._panel, self._head, self._project = panel, head, panel.project
-        self.recovery = Recovery(panel.project)
-        self.widgets = [
-            row(
-                self._asking("Save strokes", "strokes", self.save_strokes),
-                self._asking("Load strokes", "strokes", self.load_strokes),
-            ),
-            row(
-                self._asking("Save model", "texseg", self.save_model),
-                self._asking("Load model", "texseg", self.load_model),
-            ),
-            panel.button("Start afresh", self._start_afresh, "Forget the strokes, touch-ups, classes and model."),
-        ]
+    def __init__(self, panel: Panel) -> None:
+        self._panel, self._project = panel, panel.project
+        self.save = panel.button("Save study…", self._ask_save, "All your work, in one file that points to the images.")
+        self.open = panel.button("Open study…", self._ask_open, "In place of this one.")
+        self.new = panel.button("New study", self._new, "Start again, with no images, strokes or classes.")
+        self.studies = row(self.save, self.open, self.new)
+        self.models = row(
+            panel.button("Save model…", self._ask_save_model, "What is needed to segment other images."),
+            panel.button("Load model…", self._ask_load_model, "Segment with it, in place of the strokes."),
+        )
         self._offer = text_label()
         self.recover = panel.button("Recover", self._recover, "Open it, with its images.")
         self.banner = column(self._offer, row(self.recover, panel.button("Discard", self._discard, "Delete it.")))
         self._offered: list[Path] = []
-        self.banner.visible = False
 
-    def poll(self) -> None:
-        self.recovery.poll()
+    def refresh(self) -> None:
+        self.save.text = "Save study… •" if self._project.is_unsaved else "Save study…"
 
-    def close(self) -> None:
-        with suppress(InputError, OSError):
-            self.recovery.copy_now()
-        self.recovery.release()
-
-    def save_strokes(self, path: Path) -> None:
-        self._panel.workbench.save_strokes(path)
-        self.recovery.mark_saved()
+    def save_study(self, path: Path) -> None:
+        self._project.save(path)
         self._panel.say(f"Saved {path.name}.")
 
-    def load_strokes(self, path: Path, saved: bool = True) -> None:
-        unsaved = self.recovery.unsaved
-        self._panel.workbench.load_strokes(path)
-        self._project.use(self._project.trained)
-        for strokes in self._project.trained.strokes:
-            self._project.graph.evaluate(strokes)
-        if saved and not unsaved:
-            self.recovery.mark_saved()
+    def open_study(self, path: Path) -> None:
+        self._begin(Study.load(path), path)
 
     def save_model(self, path: Path) -> None:
-        head = self._head()
+        flow = self._project.flow
         self._panel.in_background(
-            "Saving", lambda: partial(head.model.save, path), lambda _: self._panel.say(f"Saved {path.name}."), [head]
+            "Saving",
+            lambda: partial(flow.final_model().save, path),
+            lambda _: self._panel.say(f"Saved {path.name}."),
+            lambda: [flow.model],
         )
 
     def load_model(self, path: Path) -> None:
-        self._panel.in_background(
-            "Loading", lambda: partial(Model.load, path), lambda model: self._project.use(FixedModel.of(model))
-        )
+        def use(model: Model) -> None:
+            self._project.do(lambda study: study.with_model(model))
 
-    def _asking(self, title: str, kind: str, action: Callable[[Path], Any]) -> PushButton:
-        def ask() -> None:
-            if path := self._panel.ask_path(title, f"*.{kind}", f"untitled.{kind}" if "Save" in title else None):
-                action(path)
-
-        return self._panel.button(f"{title}…", ask, f"A .{kind} file, which the command line reads too.")
-
-    def _start_afresh(self) -> None:
-        if not self.recovery.unsaved or self._panel.confirm("The strokes are not saved. Start afresh all the same?"):
-            self.close()
-            editing.start_afresh(self._project)
-            self._panel.say("")
+        self._panel.in_background("Loading", lambda: partial(Model.load, path), use)
 
     def offer_next(self) -> None:
-        self._offered = self.recovery.left_behind()
+        self._offered = recovery.left_behind()
         show_if(self.banner, self._offered)
         if self._offered:
             when = time.strftime("%Y-%m-%d at %H:%M", time.localtime(self._offered[0].stat().st_mtime))
             self._offer.value = f"There is unsaved work from {when}."
 
+    def _begin(self, study: Study, path: Path | None) -> None:
+        """Unsaved work stays on offer for recovery."""
+        self._panel.recovery.copy_now()
+        self._panel.recovery.release()
+        self._project.begin(study, path)
+        self._panel.say("")
+
+    def _may_leave(self) -> bool:
+        self._project.take()
+        return not self._project.is_unsaved or self._panel.confirm("This study is not saved. Leave it all the same?")
+
+    def _new(self) -> None:
+        if self._may_leave():
+            self._begin(Study(), None)
+
     def _recover(self) -> None:
-        self.load_strokes(self._offered[0], saved=False)
-        self.recovery.copy_now()
-        self._discard()
+        if self._may_leave():
+            self._begin(Study.load(self._offered[0]), None)
+            self._project.saved = Study()
+            self._panel.recovery.copy_now()
+            self._discard()
 
     def _discard(self) -> None:
-        self.recovery.discard(self._offered[0])
+        recovery.discard(self._offered[0])
         self.offer_next()
+
+    def _ask_save(self) -> None:
+        if path := self._panel.ask_to_save("Save study", _STUDIES, str(self._project.file or "study.strokes")):
+            self.save_study(path)
+
+    def _ask_open(self) -> None:
+        if self._may_leave() and (path := self._panel.ask_file("Open study", f"{_STUDIES};;All files (*)")):
+            self.open_study(path)
+
+    def _ask_save_model(self) -> None:
+        if path := self._panel.ask_to_save("Save model", _MODELS, "model.texseg"):
+            self.save_model(path)
+
+    def _ask_load_model(self) -> None:
+        if path := self._panel.ask_file("Load model", _MODELS):
+            self.load_model(path)

@@ -1,127 +1,99 @@
-"""The part of the Segment widget that takes what is on screen to a table or a file."""
+"""The part of the Segment widget that takes the study to tables and files."""
 
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from magicgui.widgets import ProgressBar
-
 from ...analysis.areas import Measurement
-from ...analysis.batch import Batch, Outcome
-from .. import outputs
+from ...io.writers.names import fit_for_files
+from ...study.run import report
+from ...study.run.running import Outcome, run_study
+from ...study.segmentation import Segmentation
 from ..layers.result_layer import ResultLayer
-from .panel import Panel, row
+from .controls import row
+from .panel import Panel
 from .table import RowTable
 
-_EXPORTING, _MEASURING = "Exporting", "Measuring"
+_EXPORTING, _MEASURING, _RUNNING = "Exporting", "Measuring", "Running the study"
+_MOST_LINES = 5
 
 
 class Outputs:
-    def __init__(self, panel: Panel, result: Callable[[], ResultLayer]) -> None:
-        self._panel, self._result = panel, result
-        self.table, self.progress = RowTable(panel, "areas.csv"), ProgressBar(max=1000)
-        self.cancel = panel.button("Cancel", self._cancel, "Stop; nothing half-written is left.")
-        self.buttons = row(
-            panel.button("Areas", self.measure, "Pixels, area and fraction of each class in the whole image."),
-            panel.button("Export…", self._ask_export, "Write the whole image's labels, or their outlines, to a file."),
-            panel.button("Folder…", self._ask_folders, "Segment every image in a folder, with a table and a report."),
-        )
-        self._running = row(self.progress, self.cancel)
-        self.widgets = [self.buttons, self._running, self.table]
-        self._share = 0.0
-        self._measured: tuple[ResultLayer, Any] | None = None
-        self._running.visible = False
+    def __init__(self, panel: Panel) -> None:
+        self._panel, self.table = panel, RowTable(panel, "areas.csv")
+        self.areas = panel.button("Areas", self.measure, "Pixels, area and fraction of each class in this image.")
+        self.exporting = panel.button("Export…", self._ask_export, "Write this image's labels, or their outlines.")
+        self.running = panel.button("Run study…", self._ask_run, "Labels, tables and a report for all the images.")
+        self.widgets = [row(self.areas, self.exporting, self.running), panel.progress, self.table]
+        self._measured: tuple[ResultLayer, Segmentation] | None = None
 
-    def poll(self, shown: ResultLayer | None) -> None:
-        exporting = self._panel.running(_EXPORTING)
-        running = exporting or (self._panel.running(_MEASURING) and not self._measured)
-        if running == self._running.native.isHidden():
-            self._running.visible, self.buttons.enabled = running, not running
-        if running:
-            self.progress.max, self.progress.value = 1000 * exporting, round(1000 * self._share)
-        if self._measured and not self._panel.running(_MEASURING):
-            self._follow(shown, *self._measured)
+    def refresh(self) -> None:
+        """The table never differs from the screen: a small result's is made again, and any other's goes."""
+        running, shown = self._panel.running, self._panel.labels_on_screen
+        self.exporting.enabled, self.running.enabled = _EXPORTING not in running, _RUNNING not in running
+        if not self._measured:
+            return
+        result, segmentation = self._measured
+        if shown is result and not result.outdated and result.segmentation() is segmentation:
+            return
+        self.table.display([])
+        if shown is not result or result.problem or result.node.value.whole is None:
+            self._measured = None
+        elif not (result.outdated or _MEASURING in running or self._panel.project.flow.is_draft):
+            self._measured = None
+            self.measure()
 
     def measure(self) -> None:
-        result = self._result()
+        result = self._panel.view().result()
 
-        def request() -> Callable[[], tuple[Any, Measurement]]:
-            truth = result.truth()
-            work = outputs.measuring(result.node.image, truth)
-            return lambda: (truth, work())
+        def request() -> Callable[[], tuple[Segmentation, Measurement]]:
+            segmentation, whole = result.segmentation(), result.node.value.whole
+            return lambda: (segmentation, segmentation.areas(segmentation.labels(whole)))
 
-        def show(found: tuple[Any, Measurement]) -> None:
+        def show(found: tuple[Segmentation, Measurement]) -> None:
             self._measured = result, found[0]
             self.table.display(found[1].rows)
 
-        self._measured = self._measured if self._measured and self._measured[0] is result else None
-        self._panel.in_background(_MEASURING, request, show, [result.node])
+        self._panel.in_background(_MEASURING, request, show, lambda: [result.node])
 
     def export(self, path: Path) -> None:
-        result, self._share = self._result(), 0.0
+        result, advance = self._panel.view().result(), self._panel.reporter(_EXPORTING)
 
         def request() -> Callable[[], list[Path]]:
-            return outputs.exporting(
-                result.truth(), path, overwrite=True, progress=lambda done, total: self._advance(done / total)
-            )
+            export = result.segmentation().export
+            return partial(export, path, overwrite=True, progress=lambda done, total: advance(done / total))
 
-        self._panel.in_background(
-            _EXPORTING,
-            request,
-            lambda paths: self._panel.say(f"Wrote {', '.join(p.name for p in paths[:3])}."),
-            [result.node],
-        )
+        def say(paths: list[Path]) -> None:
+            self._panel.say(f"Wrote {', '.join(one.name for one in paths[:3])}.")
 
-    def export_folder(self, images: Path, results: Path, overwrite: bool = False) -> None:
-        result, self._share = self._result(), 0.0
-        notes: list[str] = []
+        self._panel.in_background(_EXPORTING, request, say, lambda: [result.node])
 
-        def request() -> Callable[[], Outcome]:
-            batch = Batch(result.truth().model, gain=result.node.image.gain, overwrite=overwrite, report=True)
-            return partial(batch.run, [images], results, self._advance, notes.append)
+    def run(self, folder: Path, overwrite: bool = False) -> None:
+        flow = self._panel.project.flow
 
-        def report(outcome: Outcome) -> None:
-            lines = [f"⚠ {failure}" for failure in outcome.failures] + notes
-            more = [f"… and {len(lines) - 5} more."] * (len(lines) > 5)
-            self._panel.say(
-                "\n".join(
-                    [f"Wrote {len(outcome.written)} result(s) and report.html to {results.name}.", *lines[:5], *more]
-                )
-            )
+        def request() -> Callable[[], Any]:
+            return partial(run_study, flow.finished_study, folder, [], [], overwrite, self._panel.reporter(_RUNNING))
 
-        self._panel.in_background(_EXPORTING, request, report, [result.node])
+        def say(outcome: Outcome) -> None:
+            kept = f", and kept {len(outcome.kept)} that were up to date" if outcome.kept else ""
+            lines = [f"⚠ {failure}" for failure in outcome.failures] + outcome.notes
+            more = [f"… and {len(lines) - _MOST_LINES} more."] if len(lines) > _MOST_LINES else []
+            summary = f"Wrote {len(outcome.written)} result(s) to {folder.name}{kept}. Open report.html there."
+            self._panel.say("\n".join([summary, *lines[:_MOST_LINES], *more]))
 
-    def _follow(self, shown: ResultLayer | None, result: ResultLayer, truth: Any) -> None:
-        """The table never differs from the screen: a small result's is made again, and any other's goes."""
-        if shown is result and not result.problem and result.truth() is truth:
-            return
-        self.table.display([])
-        if shown is not result or result.problem or truth.result.whole is None:
-            self._measured = None
-        elif not result.outdated and getattr(result.node.head, "final", True):
-            self.measure()
-
-    def _advance(self, share: float) -> None:
-        self._share = share
-
-    def _cancel(self) -> None:
-        for doing in (_EXPORTING, _MEASURING):
-            self._panel.cancel(doing)
-        self._panel.say("Cancelled.")
+        self._panel.in_background(_RUNNING, request, say, lambda: [flow.model])
 
     def _ask_export(self) -> None:
-        name = f"{self._result().node.image.name}-labels.ome.tif"
-        if path := self._panel.ask_path("Export labels", "Labels or outlines (*.tif *.zarr *.png *.geojson)", name):
+        name = f"{fit_for_files(self._panel.view().source.name)}-labels.ome.tif"
+        if path := self._panel.ask_to_save("Export labels", "Labels or outlines (*.tif *.zarr *.png *.geojson)", name):
             self.export(path)
 
-    def _ask_folders(self) -> None:
-        self._result()
-        if (images := self._panel.ask_path("Folder of images")) and (
-            results := self._panel.ask_path("Folder for the results")
-        ):
-            earlier = any(results.glob("*-labels.*")) or (results / "areas.csv").exists()
-            if not earlier or self._panel.confirm(
-                f"{results.name} holds results already. Replace those of the same name?"
-            ):
-                self.export_folder(images, results, overwrite=earlier)
+    def _ask_run(self) -> None:
+        if not (folder := self._panel.ask_folder("Folder for the results")):
+            return
+        holds_results = any(folder.glob("*-labels.*")) or any((folder / name).exists() for name in report.FILES)
+        if not holds_results or report.is_ours(folder):
+            self.run(folder)
+        elif self._panel.confirm(f"{folder.name} holds other results. Replace those of the same name?"):
+            self.run(folder, overwrite=True)

@@ -1,7 +1,9 @@
 """The widget that reduces features to components, and segments with no labels."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import napari
 import numpy as np
@@ -10,24 +12,38 @@ from napari.layers import Layer
 
 from ...classify.partition import threshold
 from ...components import METHODS
+from ...model import Model
+from ...study import editing
+from ...study.derived import Derived
+from ...study.learning import FixedModel
+from ...study.member import StudyImage
 from ...training.clustering import cluster, threshold_model
-from ..graph.bands import ComponentsNode
-from ..graph.images import ImageNode
-from ..graph.models import FixedModel
+from ..graph.flow import BandsNode
+from ..graph.open_images import OpenImages
+from ..layers.image_view import ImageView
 from . import plots
-from .panel import Panel, folded, form, set_quietly, show_if, show_picture, text_label
+from .controls import folded, form, set_quietly, show_if, show_picture, text_label
+from .panel import Panel
+
+
+class _Found(NamedTuple):
+    """Classes that this widget found in a layer. They follow it until the user edits them."""
+
+    fixed: FixedModel
+    node: BandsNode
+    version: int
+    make: Callable[[Any], Model]
 
 
 class ReduceWidget(Panel):
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__(napari_viewer)
-        self.source = self.chooser("Layer", ["features", "image"], "A feature layer, or any multichannel image.")
+        self.source = self.chooser("Layer", ["our features", "image"], "A feature layer, or any multichannel image.")
         self.method = ComboBox(
             label="Method",
             choices=list(zip(("MKLT", "KLT", "Fisher"), METHODS, strict=True)),
-            tooltip="The MKLT finds what tells regions apart with no labels; Fisher's discriminants use strokes.",
+            tooltip="The MKLT finds what tells regions apart with no labels; Fisher's discriminants use the strokes.",
         )
-        self.strokes = self.chooser("Strokes", ["strokes"], "The classes for Fisher's discriminants.")
         self.kept = SpinBox(label="Components", value=12, min=1, max=256, tooltip="How many to keep.")
         self.false_colour = CheckBox(label="Add a false-colour view", value=True, tooltip="The first three as RGB.")
         self.plot = Label()
@@ -41,13 +57,13 @@ class ReduceWidget(Panel):
         )
         self.cluster = self.button("Cluster", self._cluster, "Segment the chosen layer with no strokes.")
         self._histogram, self._problem = form(self.component, self.cut), text_label()
-        self._node: ComponentsNode | None = None
+        self._listed: Derived | None = None
         self._plotted: Any = None
         self._samples: np.ndarray = np.zeros((1, 1))
-        self._threshold_model: FixedModel | None = None
+        self._found: _Found | None = None
         self._newest: Layer | None = None
         self.lay_out(
-            form(self.source, self.method, self.strokes),
+            form(self.source, self.method),
             folded("Advanced", form(self.kept, self.false_colour)),
             self.reduce,
             self._problem,
@@ -58,59 +74,61 @@ class ReduceWidget(Panel):
             self.cluster,
             self.status,
         )
-        self.strokes.visible = self._histogram.visible = self.to_labels.visible = False
         for control in (self.method, self.kept):
             control.changed.connect(self.guarded(self._change))
         self.component.changed.connect(self._show_component)
         self.cut.changed.connect(self._on_cut)
-        self.poll()
 
-    def poll(self) -> None:
+    def refresh(self) -> None:
         """It shows the newest reduction, whoever made it. A new feature layer is what the user means to reduce."""
-        newest = next((layer for layer in reversed(self.source.choices) if self.kind_of(layer) == "features"), None)
-        if newest is not self._newest and newest is not None:
-            self.source.value = newest
-        self._newest = newest
-        heads = [r.node.head for r in self.project.results if isinstance(r.node.head, ComponentsNode)]
-        if (node := heads[-1] if heads else None) is not self._node:
-            self._node, self._threshold_model = node, None
-            if node:
-                set_quietly(self.method, node.reduction.method)
-                set_quietly(self.kept, node.reduction.n_components or self.kept.value)
-        ready = bool(node and node.has_value and not node.error)
+        features = [layer for layer in self.source.choices if layer and self.kind_of(layer) == "our features"]
+        if features and features[-1] is not self._newest:
+            self.source.value = self._newest = features[-1]
+        node = self._node
+        if node and node.derived != self._listed and (reduction := node.derived.reduction):
+            self._listed = node.derived
+            set_quietly(self.method, reduction.method)
+            set_quietly(self.kept, reduction.n_components or self.kept.value)
+        is_ready = bool(node and node.has_value and not node.error)
         for widget in (self.plot, self._histogram, self.to_labels):
-            show_if(widget, ready)
-        show_if(self.strokes, self.method.value == "fisher")
+            show_if(widget, is_ready)
         set_quietly(self._problem, str(node.error or "") if node else "")
-        if node and ready and self._plotted != (node, node.version):
-            self._plotted, components = (node, node.version), self._components
-            self.in_background("Plotting", lambda: components.samples, self._take_samples)
+        if node and is_ready and self._plotted != (node, node.version):
+            self._plotted, components = (node, node.version), node.value
+            self.quietly("Plotting", components.samples, self._take_samples)
+        if found := self._following:
+            self.project.flow.graph.pull(found.node)  # its layer may be hidden
+        if found and found.version != found.node.version and not found.node.error:
+            self._found = found._replace(version=found.node.version)
+            self._find_again(found.make)
 
     @property
-    def _components(self) -> Any:
-        assert self._node
-        return self._node.value
+    def _node(self) -> BandsNode | None:
+        nodes = [result.node.bands for result in self.project.views.results if result.node.kind == "components"]
+        return nodes[-1] if nodes else None
 
-    def _reduction(self) -> ComponentsNode:
-        labels = self.strokes.value if self.method.value == "fisher" else None
-        return self.workbench.reduction(
-            self.image_from(self.source), self.method.value, labels, n_components=self.kept.value
-        )
+    @property
+    def _following(self) -> _Found | None:
+        return self._found if self._found and self._found.fixed is self.study.fixed else None
+
+    def _reduction(self) -> tuple[ImageView, Derived]:
+        method = self.method.value
+        layers = self.image_from(self.source)
+        view, derived = self.workbench.reduction(layers, method, method == "fisher", n_components=self.kept.value)
+        return view, replace(derived, false_colour=self.false_colour.value)
 
     def _reduce(self) -> None:
-        node = self._reduction()
-        self.project.show(node.image, node, "components")
-        if self.false_colour.value:
-            self.project.show(node.image, node, "false colour")
+        view, derived = self._reduction()
         self.say("")
+        self.do(lambda study: editing.with_derived(study, view.key, derived))
 
     def _change(self) -> None:
-        if (
-            (node := self._node)
-            and self.source.value is not None
-            and (wanted := self._reduction()).source is node.source
-        ):
-            node.reduction, node.strokes = wanted.reduction, wanted.strokes
+        if not (node := self._node) or self.source.value is None:
+            return
+        view, wanted = self._reduction()
+        if (view.key, wanted.reduces) == (node.member.key, node.derived.reduces):
+            changed = replace(node.derived, reduction=wanted.reduction)
+            self.do(lambda study: editing.with_derived(study, view.key, changed), self)
 
     def _take_samples(self, samples: np.ndarray) -> None:
         self._samples = samples
@@ -126,30 +144,58 @@ class ReduceWidget(Panel):
         self._on_cut()
 
     def _on_cut(self) -> None:
-        index = self.component.value - 1
-        if self._threshold_model:
-            self._threshold_model.make = partial(threshold_model, index=index, threshold=self.cut.value)
-        if self._node and self._node.has_value:
-            draw = partial(plots.draw, self._components, index, self._samples[:, index], self.cut.value)
-            self.in_background("Drawing", lambda: draw, partial(show_picture, self.plot))
+        index, node, found = self.component.value - 1, self._node, self._following
+        if found and found.node is node and getattr(found.make, "func", None) is threshold_model:
+            self._find_again(self._thresholding())
+        if node and node.has_value:
+            draw = partial(plots.draw, node.value, index, self._samples[:, index], self.cut.value)
+            self.quietly("Drawing", draw, partial(show_picture, self.plot))
+
+    def _thresholding(self) -> Callable[[Any], Model]:
+        return partial(threshold_model, index=self.component.value - 1, threshold=self.cut.value)
 
     def _threshold(self) -> None:
         assert self._node
-        make = partial(threshold_model, index=self.component.value - 1, threshold=self.cut.value)
-        self._threshold_model = FixedModel(make, self._node)
-        self._segment(self._node.image, self._threshold_model)
+        self._find(self.project.views.open[self._node.member.key], self._node, self._thresholding())
 
     def _cluster(self) -> None:
         layers = self.image_from(self.source)
-        image, result = self.project.image(layers), self.project.result_of(layers[0])
+        result = self.project.views.result_of(layers[0])
         make = partial(cluster, n_classes=self.n_classes.value or None)
-        self._segment(image, FixedModel(make, result.node.head if result else image))
+        self._find(self.project.views.of(layers), result.node.bands if result else None, make)
 
-    def _segment(self, image: ImageNode, model: FixedModel) -> None:
-        def show(_: Any) -> None:
-            self.project.clustered = model
-            self.project.use(model)
-            self.project.show(image, model, "labels")
-            self.say(f"{len(model.value.classes)} classes. Name, merge, measure or save them in Segment.")
+    def _find(self, view: ImageView, node: BandsNode | None, make: Callable[[Any], Model]) -> None:
+        """Classes with no strokes, from a node's bands or else from the image."""
+        member, images = view.member, self.project.flow.images
 
-        self.in_background("Segmenting", lambda: lambda: None, show, [model])
+        def show(model: Model) -> None:
+            fixed = FixedModel.of("clustered", model)
+            self.project.do(lambda study: study.with_fixed(fixed))
+            self._found = _Found(fixed, node, node.version, make) if node else None
+            for result in view.results.values():
+                if result.node.bands and result.layer is not None:
+                    result.layer.visible = False  # the classes' colours could not be told from the false ones
+            if view.key in self.project.views.open:
+                view.result()
+            self.say(f"{len(model.classes)} classes. Name, merge, measure or save them in Segment.")
+
+        if node:
+            self.in_background("Segmenting", lambda: partial(make, node.value), show, lambda: [node])
+        else:
+            self.in_background("Segmenting", lambda: partial(_of_image, make, images, member), show)
+
+    def _find_again(self, make: Callable[[Any], Model]) -> None:
+        assert self._found
+        node = self._found.node
+
+        def show(model: Model) -> None:
+            if self._following:
+                fixed = FixedModel.of("clustered", model)
+                self.project.do(lambda study: replace(study, fixed=fixed), self)
+                self._found = _Found(fixed, node, node.version, make)
+
+        self.in_background("Segmenting", lambda: partial(make, node.value), show, lambda: [node])
+
+
+def _of_image(make: Callable[[Any], Model], images: OpenImages, member: StudyImage) -> Model:
+    return make(images.seen(member))

@@ -1,259 +1,253 @@
-"""The widget that trains on strokes and shows the result while the user paints."""
+"""The widget that holds the study's images, trains on their strokes, and shows the result while the user paints."""
 
 from functools import partial
 from typing import Any
 
 import napari
-from magicgui.widgets import CheckBox
+from magicgui.widgets import CheckBox, ComboBox
+from napari.layers import Labels
 
 from ...data.classes import TextureClass, named_classes
 from ...kernels.compiler import waiting_reason
+from ...study import editing
+from ...study.learning import FixedModel
+from ...study.paint import Paint
 from ...training.seeds import seed_strokes
-from .. import editing
-from ..graph.models import FixedModel, ModelNode
 from ..layers import colours
 from ..layers.editing import take_brush
-from ..layers.result_layer import ResultLayer
 from .classes import ClassList
+from .controls import compact, folded, form, row, set_quietly, show_if, text_label
 from .files import Files
-from .images import ImageList, ImageSettings
+from .image_list import STEP_KEYS, ImageList
+from .image_settings import ImageSettings
 from .outputs import Outputs
-from .panel import Panel, folded, form, row, set_quietly, show_if, text_label
+from .panel import Panel
 from .settings import SettingsForm
 
 
 class SegmentWidget(Panel):
-    """It keeps nothing of its own: each poll shows what the project holds."""
-
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__(napari_viewer)
-        self.images = ImageList(self)
-        self.strokes = self.chooser("Strokes", ["strokes"], "The Labels layer with this image's strokes.", "none")
-        self.source = self.chooser(
-            "Learn from",
-            ["features", "components"],
-            "A feature or component layer trains on what it shows.",
-            "the image",
+        self.images, self.image_settings = ImageList(self), ImageSettings(self)
+        self.files, self.outputs = Files(self), Outputs(self)
+        self.strokes = self.chooser("Add strokes from", ["labels"], "Its paint joins this image's strokes.", "a layer…")
+        self.source = compact(
+            ComboBox(label="Learn from", choices=self._sources, tooltip="Features or components teach what they show.")
         )
-        self.new_strokes = self.button(
-            "New strokes layer", self._new_strokes, "A layer to paint on, for an image of any size."
-        )
+        self.classes = ClassList(self, self._pick)
         self.add_class = self.button("Add class", self._add_class, "Paint with the next free label.")
-        self.classes = ClassList(self, lambda: self.head, self._pick)
+        self.undo = self.button("Undo", self.project.undo, "Take back the last change to the study (Ctrl+Z).")
+        self.redo = self.button("Redo", self.project.redo, "Make it again (Ctrl+Shift+Z).")
         self.live = CheckBox(text="Live", tooltip="Retrain after every stroke.")
         self.train = self.button("Train", self._train, "Make the final model now.")
-        self.touch_up = self.button(
-            "Touch up",
-            self._touch_up,
-            "Correct the result by hand. It counts in tables and files, and outlasts training.",
-        )
-        self.refine = self.button(
-            "Refine with strokes", self._refine, "Turn this result into strokes, and paint on from there."
-        )
+        self.touch_up = self.button("Touch up", self._touch_up, "Correct the result by hand. It outlasts training.")
+        self.refine = self.button("Refine with strokes", self._refine, "Turn this result into strokes, and paint on.")
         self.extras = {
             "probabilities": CheckBox(text="Probabilities", tooltip="A layer with a slider over the classes."),
             "uncertainty": CheckBox(text="Uncertainty", tooltip="Bright where another stroke would help most."),
         }
         self.state, self.report, self.settings = text_label(), text_label(), SettingsForm()
-        self.image_settings, self.files = ImageSettings(self, self.images), Files(self, lambda: self.head)
-        self.outputs = Outputs(self, self.result)
-        self._offered: Any = None
+        self._choosing = form(self.strokes, self.source)
         self._described: Any = None
         self.lay_out(
             self.files.banner,
             self.images,
-            form(self.strokes, self.source),
-            row(self.new_strokes, self.add_class),
+            self._choosing,
             self.classes,
+            row(self.add_class, self.undo, self.redo),
             row(self.live, self.train, self.touch_up),
             row(*self.extras.values()),
             self.state,
             self.refine,
+            self.files.studies,
             *self.outputs.widgets,
             self.status,
             folded("This image", *self.image_settings.widgets),
-            folded("Save and load", *self.files.widgets),
-            folded("What the model knows", self.report),
+            folded("The model", self.files.models, self.report),
             folded("Advanced", self.settings),
         )
-        self.strokes.native.activated.connect(lambda _: self.guarded(self._on_strokes)())
-        self.source.native.activated.connect(lambda _: self._on_source())
-        self.live.changed.connect(self._on_live)
-        self.settings.changed.connect(
-            self.guarded(lambda: setattr(self.project.trained, "settings", self.settings.settings()))
-        )
+        self.strokes.native.activated.connect(lambda _: self.guarded(self._add_strokes)())
+        self.source.native.activated.connect(lambda _: self._learn_from(self.source.value or None))
+        self.live.changed.connect(self.guarded(self._on_live))
+        self.settings.changed.connect(lambda: self.do(lambda study: study.with_settings(self.settings.settings())))
         for kind, box in self.extras.items():
             box.changed.connect(self.guarded(partial(self._on_extra, kind)))
         self.files.offer_next()
-        self.poll()
 
     def attach(self) -> None:
         """It carries on from what a script trained."""
+        project, fixed = self.project, self.study.fixed
+        project.is_attended = True
+        if fixed and fixed.model is project.flow.trained:
+            project.history.amend(lambda study: study.with_fixed(None) if study.fixed is fixed else study)
+        for key, images in STEP_KEYS.items():
+            self.viewer.bind_key(key, lambda _, images=images: self.images.step(images), overwrite=True)
+        project.tick()
         super().attach()
-        if self.project.active.classes is self.project.trained.classes:
-            self.project.use(self.project.trained)
 
     def detach(self) -> None:
         if self._attached:
-            self.files.close()
-            self._on_live(False)
+            self.project.is_attended = False
+            for key in STEP_KEYS:
+                self.viewer.bind_key(key, None, overwrite=True)
         super().detach()
 
-    @property
-    def on_screen(self) -> ResultLayer | None:
-        return self.project.find(self.project.current, "labels") if self.project.current else None
-
-    @property
-    def head(self) -> ModelNode:
-        """The model of the result on screen."""
-        head = self.on_screen.node.head if self.on_screen else self.project.active
-        assert isinstance(head, ModelNode)
-        return head
-
-    def result(self) -> ResultLayer:
-        return self.on_screen or self.project.show(self.images.chosen(), self.project.active, "labels")
-
-    def poll(self) -> None:
-        self.images.poll()
-        project, image, trained = self.project, self.project.current, self.project.trained
-        # A result that the user removed comes back with the next model.
-        offer = image, project.active, project.active.version
-        if image and offer != self._offered and (project.active is not trained or trained.strokes):
-            self._offered = offer
-            self.result()
-        head, shown = self.head, self.on_screen
-        self._show_choices()
-        self.classes.display(self._classes(head), image.strokes.layer.selected_label if image and image.strokes else 0)
-        set_quietly(self.live, head is trained)
-        set_quietly(self.state, self._state(head, shown))
-        show_if(self.refine, head.classes is not trained.classes and head.has_value)
+    def refresh(self) -> None:
+        study, view, history = self.study, self.on_screen, self.project.history
+        for part in (self.images, self.image_settings, self.outputs, self.files):
+            part.refresh()
+        self.classes.display(self._classes(), getattr(self._in_hand, "selected_label", 0))
+        self.undo.enabled, self.redo.enabled = bool(history.past), bool(history.future)
+        set_quietly(self.live, study.fixed is None)
+        set_quietly(self.state, self._state())
+        show_if(self.refine, not study.has_classes_of_strokes)
         for kind, box in self.extras.items():
-            extra = image and project.find(image, kind)
+            extra = view and view.find(kind)
             set_quietly(box, bool(extra and extra.wanted))
-        if (described := (head, head.version, head.classes.version)) != self._described:
-            if (
-                self._described
-                and self._described[:2] != described[:2]
-                and not head.error
-                and self.status.value.startswith("⚠")
-            ):
-                self.say("")
-            self._described = described
-            self.report.value = head.model.describe() if head.has_value and not head.error else ""
-        self.image_settings.poll()
-        self.outputs.poll(shown)
-        self.files.poll()
+        if self.settings.settings() != study.settings:
+            self.settings.load(study.settings)
+        self._show_choices()
+        self._describe()
+
+    @property
+    def _in_hand(self) -> Labels | None:
+        """The layer that the brush paints on."""
+        view, active = self.on_screen, self.viewer.layers.selection.active
+        if view and isinstance(active, Labels) and active in view.layers and active.mode != "pan_zoom":
+            return active
+        return view.painting.strokes.layer if view and view.painting.strokes else None
+
+    def _sources(self, _: Any) -> list[tuple[str, int]]:
+        source, results = self.study.lesson.source, self.project.views.results
+        names = {source[1].key: f"{source[0].name} {source[1].kind}"} if source else {}
+        for result in (one for one in results if one.layer is not None and one.node.kind != "false colour"):
+            names |= {result.node.bands.derived.key: result.layer.name} if result.node.bands and result.layer else {}
+        return [("the image", 0), *((name, key) for key, name in names.items())]
 
     def _show_choices(self) -> None:
-        image, project = self.project.current, self.project
-        sources = [
-            r.layer for r in project.results if r.node.head is project.trained.source and r.layer in self.source.choices
-        ]
-        strokes = image.strokes.layer if image and image.strokes else ""
-        set_quietly(self.strokes, strokes if strokes in self.strokes.choices else "")
-        set_quietly(self.source, next(iter(sources), ""))
-        show_if(self.source, len(self.source.choices) > 1)
-        if self.settings.settings() != project.trained.settings:
-            self.settings.load(project.trained.settings)
+        source = self.study.lesson.source
+        with self.source.changed.blocked():
+            self.source.reset_choices()
+        set_quietly(self.source, source[1].key if source else 0)
+        set_quietly(self.strokes, "")
+        for chooser in (self.source, self.strokes):
+            show_if(chooser, len(chooser.choices) > 1)
 
-    def _state(self, head: ModelNode, shown: ResultLayer | None) -> str:
-        trained = self.project.trained
-        if shown is None or (head is trained and not trained.strokes):
-            return "Click a class, and paint a few strokes on it." if self.project.current else ""
+    def _describe(self) -> None:
+        node, legend = self.project.flow.model, self.study.legend
+        if self._described == (node, node.version, legend):
+            return
+        has_new_model = self._described and self._described[:2] != (node, node.version) and not node.error
+        if has_new_model and self.status.value.startswith("⚠"):
+            self.say("")
+        self._described = node, node.version, legend
+        self.report.value = legend.applied(node.value).describe() if node.has_value and not node.error else ""
+
+    def _state(self) -> str:
+        study, shown, flow = self.study, self.labels_on_screen, self.project.flow
+        if not self.on_screen:
+            return "" if study.images else "Add images, or open a sample from the File menu."
+        if shown is None or not (study.fixed or study.lesson.painted):
+            return "Click a class, and paint a few strokes on it."
         if shown.problem:
             return str(shown.problem)
         if shown.layer is None:
             return f"Working… {waiting_reason()}"
         if not shown.wanted:
             return "The segmentation is hidden, and waits until it is shown."
-        if shown.node.outdated or (head is trained and not head.final):
+        if shown.node.outdated or flow.is_draft:
             return "Updating…" if shown.node.outdated else "Draft; the final model follows when you pause."
-        filling = " Filling in the view…" * shown.busy
-        if head.classes is not trained.classes:
+        filling = " Filling in the view…" if shown.busy else ""
+        if not study.has_classes_of_strokes:
             return f"This model is not from the strokes; Live goes back to those.{filling}"
-        return f"Final model.{filling}" if head is trained else f"Live is off; Train takes in new strokes.{filling}"
+        return f"Live is off; Train takes in new strokes.{filling}" if study.fixed else f"Final model.{filling}"
 
-    def _classes(self, head: ModelNode) -> tuple[TextureClass, ...]:
+    def _classes(self) -> tuple[TextureClass, ...]:
         """With two to start from, and the label that the brush has, in the colours that the layer paints them."""
-        image, classes = self.project.current, head.classes
-        if classes is not self.project.trained.classes or not image:
-            return classes.all
-        layer = image.strokes.layer if image.strokes else None
-        ids = {*classes.known, *([1, 2] if len(classes.known) < 2 else []), layer.selected_label if layer else 0} - {0}
-        new = sorted(ids - classes.known.keys())
-        unmet = named_classes(new, None, colours.of_layer(layer, new) if layer else None)
-        return tuple(sorted((*classes.all, *unmet), key=lambda c: c.id))
+        legend, layer = self.study.legend, self._in_hand
+        if not (self.study.has_classes_of_strokes and self.on_screen):
+            return legend.classes
+        offered = {1, 2} if len(legend.classes) < 2 else set()
+        new = sorted({*offered, layer.selected_label if layer else 0} - {0} - legend.ids)
+        return legend.with_classes(named_classes(new, None, colours.of_layer(layer, new) if layer else None)).classes
 
-    def _on_strokes(self) -> None:
-        image = self.images.chosen()
-        if self.strokes.value == "":
-            image.strokes = None
+    def _add_strokes(self) -> None:
+        if (layer := self.strokes.value) != "":
+            self.project.take()
+            self.project.views.adopt(self.view(), layer, keep_strokes=True)
+            self.project.draw()
+
+    def _learn_from(self, derived_key: int | None) -> None:
+        self.do(lambda study: editing.learning_from(study, derived_key))
+
+    def _on_live(self) -> None:
+        if self.live.value:
+            self.do(lambda study: study.with_fixed(None))
         else:
-            self.project.attach(image, self.strokes.value)
-
-    def _on_source(self) -> None:
-        result: Any = self.project.result_of(self.source.value)
-        self.project.trained.source = result and result.node.head
-
-    def _on_live(self, live: bool) -> None:
-        project, trained = self.project, self.project.trained
-        if live:
-            project.use(trained)
-        elif project.active is trained and trained.has_value and not trained.error:
-            project.use(FixedModel.of(trained.value, trained.classes))
-            if not trained.final and self._attached:
-                self._train()
+            self._freeze()
 
     def _train(self) -> None:
-        project, trained = self.project, self.project.trained
+        if self.study.fixed:
+            self._freeze()
+        else:
+            self.when_ready("Training", lambda: [self.project.flow.final], self.refresh)
 
-        def keep(_: Any) -> None:
-            if project.active is not trained:
-                project.use(FixedModel.of(trained.value, trained.classes))
+    def _freeze(self) -> None:
+        """Keep the final model of the present strokes."""
+        final = self.project.flow.final
 
-        trained.hurry()
-        self.in_background("Training", lambda: lambda: None, keep, [trained])
+        def keep() -> None:
+            self.do(lambda study: study.with_fixed(FixedModel.of("frozen", final.value)))
+
+        self.when_ready("Training", lambda: [final], keep)
 
     def _on_extra(self, kind: str) -> None:
-        extra = self.project.show(self.images.chosen(), self.head, kind)
-        if extra.layer is not None:
-            extra.layer.visible = self.extras[kind].value
-        elif not self.extras[kind].value:
-            self.project.results.remove(extra)
+        view, is_wanted = self.view(), self.extras[kind].value
+        extra = view.result(kind)
+        if extra.layer is not None and is_wanted:
+            extra.layer.visible = True
+        elif not is_wanted:
+            view.close_result(extra)
 
-    def _touch_up(self) -> None:
-        result = self.result()
-        self.in_background("Segmenting", lambda: lambda: None, lambda _: self.project.touch_up(result), [result.node])
+    def _touch_up(self, class_id: int | None = None) -> None:
+        view, label = self.view(), class_id or getattr(self._in_hand, "selected_label", 1)
+        result = view.result()
+
+        def take_up() -> None:
+            if view is self.on_screen:
+                result.update()
+                view.touch_up_layer().selected_label = label
+
+        self.when_ready("Segmenting", lambda: [result.node], take_up)
 
     def _refine(self) -> None:
-        result, head = self.result(), self.head
-        if self.files.recovery.unsaved and not self.confirm("The earlier strokes will leave the model. Go on?"):
+        view = self.view()
+        result = view.result()
+        if self.study.lesson.painted and not self.confirm("These will replace the earlier strokes. Go on?"):
             return
-        carry_on = partial(editing.carry_on_from, self.project, result.node.image, head)
-        self.in_background(
-            "Making strokes", lambda: partial(seed_strokes, result.node.value.job), carry_on, [result.node]
-        )
 
-    def _new_strokes(self) -> None:
-        self.project.add_strokes(self.images.chosen())
+        def carry_on(seeds: Any) -> None:
+            paint = Paint(seeds, result.node.value.job.image.label_roles)
+            self.project.do(lambda study: editing.carried_on(study, view.key, paint))
+
+        self.in_background(
+            "Making strokes", lambda: partial(seed_strokes, result.node.value.job), carry_on, lambda: [result.node]
+        )
 
     def _pick(self, class_id: int) -> None:
-        """On a result that is being touched up, that layer keeps the brush."""
-        image, active = self.images.chosen(), self.viewer.layers.selection.active
-        touching = (
-            active is not None and self.kind_of(active) in ("labels", "") and getattr(active, "mode", "") == "paint"
-        )
-        if not touching and self.head.classes is not self.project.trained.classes:
-            active = self.project.touch_up(self.result())
-        elif not touching:
-            active = image.strokes.layer if image.strokes else self.project.add_strokes(image)
-        take_brush(self.viewer, active)
-        active.selected_label = class_id
+        """A result that is being touched up keeps the brush."""
+        view, layer = self.view(), self._in_hand
+        is_touching_up = layer is not None and not (view.painting.strokes and layer is view.painting.strokes.layer)
+        if not (is_touching_up or self.study.has_classes_of_strokes):
+            self._touch_up(class_id)
+            return
+        layer = layer or view.painting.strokes_layer()
+        take_brush(self.viewer, layer)
+        layer.selected_label = class_id
 
     def _add_class(self) -> None:
-        shown = self._classes(self.head)
-        class_id = max((c.id for c in shown), default=0) + 1
-        for texture in shown:
-            self.head.classes.edit(texture.id, colour=texture.colour)
-        self.head.classes.edit(class_id)
-        self._pick(class_id)
+        shown = self._classes()
+        (added,) = named_classes([max((texture.id for texture in shown), default=0) + 1])
+        self.view()  # with no image, there is nothing to paint it on
+        self.project.do(lambda study: study.with_legend(study.legend.with_classes([*shown, added])))
+        self._pick(added.id)

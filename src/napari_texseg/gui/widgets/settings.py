@@ -6,7 +6,7 @@ from typing import Any
 from magicgui.widgets import ComboBox, Container
 
 from ...settings import PRESETS, Settings
-from .panel import set_quietly
+from .controls import set_quietly
 
 _YES_NO = [("automatic", None), ("yes", True), ("no", False)]
 

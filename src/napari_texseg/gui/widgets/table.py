@@ -1,6 +1,7 @@
 """Rows of a measurement as a table that can be saved."""
 
 from collections.abc import Callable, Sequence
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,8 @@ from magicgui.widgets import Container, Table
 from qtpy.QtWidgets import QStyledItemDelegate
 
 from ...analysis.tables import Row, write_csv
-from .panel import Panel, show_if
+from .controls import show_if
+from .panel import Panel
 
 _MOST_SHOWN, _MOST_IN_VIEW = 500, 10
 
@@ -18,7 +20,7 @@ def _amount(value: float) -> str:
 
 
 def _percent(value: float) -> str:
-    return f"{100 * value:.1f}"
+    return f"{100 * value:.1f}" if isfinite(value) else "–"
 
 
 _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
@@ -51,7 +53,7 @@ class RowTable(Container):
         self.table.native.setItemDelegate(QStyledItemDelegate(self.table.native))  # show the texts as they are
 
         def save() -> None:
-            if path := panel.ask_path("Save table", "Table (*.csv)", file_name):
+            if path := panel.ask_to_save("Save table", "Table (*.csv)", file_name):
                 self._save(path) if self._save else write_csv(path, self.rows)
 
         super().__init__(

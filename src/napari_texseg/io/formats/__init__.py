@@ -1,1 +1,1 @@
-"""Our own files: models and strokes."""
+"""Our own files: their container, their migrations, and the schema of a model."""

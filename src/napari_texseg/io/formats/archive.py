@@ -3,6 +3,7 @@
 import json
 import zipfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from hashlib import sha256
 from io import BytesIO
@@ -62,6 +63,16 @@ class FileFormat:
             raise InputError(
                 f"{path} is damaged or not a texseg {self.kind} file ({cause}). Restore or make it again."
             ) from error
+
+    def is_at(self, path: Path) -> bool:
+        """Whether a file is of this kind, whatever its name."""
+        with (
+            suppress(OSError, KeyError, zipfile.BadZipFile),
+            zipfile.ZipFile(path) as archive,
+            archive.open(_HEADER) as header,
+        ):
+            return f'"texseg-{self.kind}"'.encode() in header.read(64)
+        return False
 
     def migrated(self, version: int, content: Content) -> Content:
         """The content of any version, in the current one."""

@@ -1,4 +1,4 @@
-"""The parts that both file formats share.
+"""The parts that the file formats share.
 
 A record is the schema of one JSON object. It is read off a runtime object's attributes, and `build` makes that
 object again. To change a record is to change the format, which takes a migration.

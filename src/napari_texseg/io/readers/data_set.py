@@ -24,9 +24,13 @@ class DataSet:
 
     @property
     def specimens(self) -> list[int]:
-        """The scenes, less the pictures that a scanner takes of the whole slide and its label."""
-        every = range(len(self.names))
-        return [n for n in every if not is_associated(self.names[n])] or list(every)
+        return specimens_among(self.names)
+
+
+def specimens_among(names: Sequence[str]) -> list[int]:
+    """The scenes, less the pictures that a scanner takes of the whole slide and its label."""
+    every = range(len(names))
+    return [n for n in every if not is_associated(names[n])] or list(every)
 
 
 def is_associated(name: str) -> bool:

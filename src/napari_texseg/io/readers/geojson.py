@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from warnings import warn
@@ -13,6 +14,7 @@ from ..metadata import NOTE
 from .images import Location
 
 SUFFIXES = (".geojson", ".json")
+_LONGEST_NOTE = 2**20
 
 
 def open_regions(path: Location, *, exclude: Sequence[str] = ()) -> Regions:
@@ -50,6 +52,13 @@ def open_regions(path: Location, *, exclude: Sequence[str] = ()) -> Regions:
         raise InputError(f"{path} holds no polygons.")
     kept = [region for region in regions if region.shape is not None]
     return Regions.of(kept, [exclude] if isinstance(exclude, str) else exclude, classes=classes, path=path)
+
+
+def made_by(path: Path) -> dict[str, str]:
+    """What outlines of ours record of their making, in their first line."""
+    with suppress(OSError, ValueError, KeyError, TypeError), path.open("rb") as file:
+        return dict(json.loads(file.readline(_LONGEST_NOTE) + b"]}")[NOTE]["made_by"])
+    return {}
 
 
 def _region(feature: dict[str, Any], number: int, on_planes: bool) -> Region:

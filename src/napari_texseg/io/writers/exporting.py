@@ -119,7 +119,7 @@ class Written(NamedTuple):
     path: Path
     picture: Picture | None = None
     uncertainty: float | None = None
-    found: Any = None  # what `inspect` made of the labels
+    found: Any = None  # what `inspect` made of the labels and their position
 
 
 def write_job(
@@ -128,7 +128,7 @@ def write_job(
     overwrite: bool,
     progress: Progress | None,
     preview_edge: int = 0,
-    inspect: Callable[[Image], Any] | None = None,
+    inspect: Callable[[Image, int], Any] | None = None,
     inputs: str | None = None,
 ) -> list[Written]:
     """`targets` has a path for each output, and perhaps for "overlay". The files record the digest `inputs`."""
@@ -163,7 +163,7 @@ def _write(
     position: int,
     targets: Mapping[str, Path],
     preview: Preview | None,
-    inspect: Callable[[Image], Any] | None,
+    inspect: Callable[[Image, int], Any] | None,
     overwrite: bool,
     advance: Callable[[int], None],
     inputs: str | None,
@@ -180,7 +180,7 @@ def _write(
         stages = [StagedResult(targets[result.output.name], result, tile, folder) for result in results]
         boxes = tiles_touching((slice(position, position + 1), *whole(grid[1:])), grid, tile)
         glimpses = compute(job, stages, boxes, folder, preview, advance)
-        found = inspect(stages[0].result.as_image(stages[0].levels[0])) if inspect else None
+        found = inspect(stages[0].result.as_image(stages[0].levels[0]), position) if inspect else None
         picture = preview.picture(glimpses) if preview else None
         if picture and "overlay" in targets:
             with replacing(targets["overlay"]) as draft:

@@ -10,6 +10,8 @@ from zlib import crc32
 from ...data.image import Image
 
 KINDS = ("labels", "probabilities", "uncertainty", "overlay")
+EXTRAS = KINDS[1:]
+LABEL_FORMATS = ("ome.tif", "ome.zarr", "tif", "png", "geojson")
 _LONGEST = 190  # bytes; file systems take 255, and suffixes and hidden neighbours need room
 
 
@@ -35,9 +37,13 @@ def shortened(name: str) -> str:
     return name if len(data) <= _LONGEST else f"{data[: _LONGEST - 9].decode(errors='ignore')}~{crc32(data):08x}"
 
 
+def fit_for_files(name: str) -> str:
+    return re.sub(r"[^\w.+-]+", "_", name).strip("_.")
+
+
 def parts(names: Sequence[str], noun: str) -> list[str]:
     """The names of scenes or positions, made fit for file names and distinct. A lone one needs none."""
-    fit = [re.sub(r"[^\w.+-]+", "_", name).strip("_.") for name in names]
+    fit = list(map(fit_for_files, names))
     counts = Counter(name.casefold() for name in fit)
     numbered = [
         name if name and counts[name.casefold()] == 1 else f"{name}-{noun}{n}".lstrip("-") for n, name in enumerate(fit)

@@ -1,0 +1,1 @@
+"""Running a study: labels for every image, then the tables and the report."""
