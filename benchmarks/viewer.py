@@ -61,15 +61,16 @@ def run(name, data, corner, roam, count):
     widget = viewer.window.add_plugin_dock_widget("napari-texseg", "Segment")[1]
     opening = time.perf_counter() - started
     viewer.window.resize(1700, 1100)
-    camera, project, trained = viewer.scene.camera, widget.project, widget.project.trained
-    widget.new_strokes.native.click()
+    camera, project, flow = viewer.scene.camera, widget.project, widget.project.flow
+    widget.classes[0][0].native.click()
     strokes, latencies, finals, memory = viewer.layers[-1], [], [], []
+    strokes.brush_size, result = 10, widget.view().result()
     for index in range(count + 4):
         centre = corner + (random.integers(-roam, roam + 1, 2) if index > 3 else 0)
         camera.center, camera.zoom = (0, *centre), min(viewer.canvas.size) / 1024
         waited = time.monotonic() + 0.1
-        until(lambda w=waited: time.monotonic() > w and not widget.result().busy)
-        label, before = 1 + index % 3, trained.version
+        until(lambda w=waited: time.monotonic() > w and not result.busy)
+        label, before = 1 + index % 3, flow.draft.version
         point = centre + (random.permutation(np.argwhere(label == SAMPLE.truth))[0] - centre + 256) % 512 - 256
         with strokes.block_history():
             for step in range(8):
@@ -79,18 +80,18 @@ def run(name, data, corner, roam, count):
             until(lambda: not project.busy)
             POLLS.clear()
             continue
-        until(lambda b=before: trained.version != b and not widget.result().busy)
+        until(lambda b=before: flow.draft.version != b and not result.busy)
         QApplication.processEvents()
         latencies.append(time.perf_counter() - ended)
         if index % 5 == 0:  # otherwise the user paints on
-            until(lambda: trained.final and not widget.result().busy)
+            until(lambda: flow.trained and not result.busy)
             finals.append(time.perf_counter() - ended)
         memory.append(psutil.Process().memory_info().rss / 2**20)
     first, final = (", ".join(f"{t:.2f}" for t in np.percentile(times, [50, 95, 100])) for times in (latencies, finals))
     quarters = ", ".join(f"{part.max():.0f}" for part in np.array_split(memory, 4))
     stalls = f"{1000 * max(POLLS):.0f} ms | {1000 * max(COLLECTIONS):.0f} ms"
     print(f"| {name} | {first} s | {final} s | {stalls} | {quarters} MB | {opening:.2f} s |", flush=True)
-    widget.files.recovery.mark_saved()
+    project.saved = project.study  # or it would be offered for recovery
     viewer.close()
 
 
@@ -98,7 +99,7 @@ def run(name, data, corner, roam, count):
 @click.option("--strokes", default=200)
 def main(strokes):
     gc.callbacks.append(time_collection)
-    Project.poll = timed(Project.poll)
+    Project.tick = timed(Project.tick)
     print(
         "| Image | First update: median, 95 %, worst | Final model | Stall | Collector | Memory | Opening |\n"
         + "|---" * 7

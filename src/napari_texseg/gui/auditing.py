@@ -15,7 +15,7 @@ from .project import Project
 
 _VIEW_PIXELS = 240
 # A yellow ring in a black one shows on any ground. The dot marks the pixel that is meant.
-_RINGS = {"size": [11.0, 9.5, 1.0], "border_color": ["black", "yellow", "black"], "border_width": [0.16, 0.1, 0.25]}
+_RINGS = {"size": [11.0, 9.5, 2.0], "border_color": ["black", "yellow", "black"], "border_width": [0.16, 0.1, 0.15]}
 
 
 class Auditor:

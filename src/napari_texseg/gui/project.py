@@ -11,6 +11,7 @@ from napari.layers import Labels
 from napari.utils.notifications import show_error
 
 from ..errors import InputError
+from ..study.choices import Choices
 from ..study.study import Study
 from . import reader
 from .graph.flow import Flow
@@ -58,9 +59,10 @@ class Project:
 
     @property
     def is_unsaved(self) -> bool:
+        """Images that were only opened are no work."""
         study = self.study
-        has_work = study.audit or study.exclusions or any(image.has_work or image.group for image in study.images)
-        return study is not self.saved and bool(has_work)
+        was_set = any(one.has_work or one.group or (one.path and one.choices != Choices()) for one in study.images)
+        return study is not self.saved and bool(was_set or study.fixed or study.audit or study.exclusions)
 
     # Commands
 

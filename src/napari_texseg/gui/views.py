@@ -10,6 +10,7 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer
 
 from ..errors import InputError
+from ..model import RESULTS
 from ..study import finding
 from ..study.choices import Choices
 from ..study.member import StudyImage
@@ -110,6 +111,8 @@ class Views:
     def show(self, key: int) -> ImageView:
         """Put one image on screen, alone. It stays the current one even if it cannot be opened."""
         camera, earlier = self.viewer.scene.camera, self.on_screen
+        results = earlier.results.values() if earlier else ()
+        extras = [result.node.kind for result in results if result.wanted and result.node.kind in RESULTS[1:]]
         if earlier:
             self._cameras[earlier.key] = camera.center, camera.zoom
             self._keep_brush(earlier)
@@ -119,6 +122,8 @@ class Views:
         self.current, is_new = key, key not in self.open
         view = self.opened(key, is_ours=True)
         view.bring_back()
+        for kind in extras:
+            view.result(kind)
         if view is not earlier and (has_company or is_new):
             look_at(self.viewer, view.source.layers[0])
             camera.center, camera.zoom = self._cameras.get(key, (camera.center, camera.zoom))
@@ -176,8 +181,7 @@ class Views:
         study = self.context.study
         for view in list(self.open.values()):
             member = study.image(view.key) if view.key in study.places else None
-            picture = view.source.picture
-            if member and (member.pixels is picture or (member.path and member.path == picture.path)):
+            if member and view.shows(member):
                 view.draw()
             else:  # it was removed, or relinked
                 self.close(view, with_image=view.is_ours or not member)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from ..data.arrays import as_image, with_channels
-from ..data.image import Image
+from ..data.image import MAX_CHANNELS, Image
 from ..engine.guard import Gain
 from ..errors import check_range
 
@@ -21,6 +21,8 @@ class Choices:
     gain: Gain = None
 
     def __post_init__(self) -> None:
+        for channel in self.channels:
+            check_range("A channel's number", channel, 0, MAX_CHANNELS - 1)
         if self.gain != "auto":
             check_range('The gain, if not "auto",', self.gain, 1e-30, 1e30)
 

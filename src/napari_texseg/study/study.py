@@ -1,6 +1,6 @@
 """All of a user's work on a set of images, as one immutable value."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
@@ -192,7 +192,9 @@ class Study:
             choices["pixel_size"] = pixel_sizes(choices["pixel_size"])
         choices |= {name: tuple(choices[name] or ()) for name in ("channel_names", "channels") if name in choices}
         if image is not None:
-            return self.with_changed(self[image].key, choices=replace(self[image].choices, **choices))
+            member = replace(self[image], choices=replace(self[image].choices, **choices))
+            member.choices.seen(member.open())  # refuses those that do not suit it
+            return self.with_changed(member.key, choices=member.choices)
         changed = self.with_each(lambda one: replace(one, choices=replace(one.choices, **choices)))
         return replace(changed, shared_choices=replace(self.shared_choices, **choices))
 
@@ -251,6 +253,9 @@ class Study:
         return replace(self, measurements=replace(wanted, also=tuple(wanted.also), object_classes=object_classes))
 
     # What follows from the fields
+
+    def __iter__(self) -> Iterator[StudyImage]:
+        return iter(self.images)
 
     def __getitem__(self, image: Which) -> StudyImage:
         if isinstance(image, StudyImage) and image.key in self.places:

@@ -136,12 +136,13 @@ class Grid(NamedTuple):
 
 
 def set_pixel_size(layer: Layer, axes: str, sizes: Mapping[str, float]) -> None:
-    """Those of Z, Y and X that have no size in µm go back to pixels."""
-    spatial = {axis: "um" if axis in sizes else "pixel" for axis in "ZYX"}
-    layer.units = [spatial.get(axis, unit) for axis, unit in zip(axes, layer.units, strict=True)]
+    """In µm. Axes that are given no size go back to pixels."""
+    was_length = {axis for axis, unit in zip(axes, layer.units, strict=True) if micrometres(1, str(unit))}
+    units = dict.fromkeys(was_length, "pixel") | dict.fromkeys(sizes, "um")
+    layer.units = [units.get(axis, unit) for axis, unit in zip(axes, layer.units, strict=True)]
     steps = np.linalg.norm(to_world(layer)[:-1, :-1], axis=0)
     layer.scale = [
-        float(f"{scale * sizes.get(axis, 1) / step:.12g}") if axis in spatial else scale
+        float(f"{scale * sizes.get(axis, 1) / step:.12g}") if axis in units else scale
         for axis, scale, step in zip(axes, layer.scale, steps, strict=True)
     ]
 

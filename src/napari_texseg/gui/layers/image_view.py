@@ -32,6 +32,7 @@ class ImageView:
 
     def __init__(self, context: Context, key: int, source: LayerSource, is_ours: bool) -> None:
         self.context, self.key, self.source, self.is_ours = context, key, source, is_ours
+        self._link = self.member.path, self.member.fingerprint
         self.painting = Painting(context, key, source.grid, source.name)
         self.regions = RegionLayers(context, key, source.grid)
         self.results: dict[tuple[str, int | None], ResultLayer] = {}  # by kind, and by the key of any features
@@ -52,6 +53,11 @@ class ImageView:
         results = [result.layer for result in self.results.values()]
         every = [*self.source.layers, *results, *self.painting.layers, *self.regions.layers]
         return [layer for layer in every if layer is not None and layer in self.context.viewer.layers]
+
+    def shows(self, member: StudyImage) -> bool:
+        """False once the member has been linked to another file or array."""
+        picture = self.source.picture
+        return member.pixels is picture if member.pixels else (member.path, member.fingerprint) == self._link
 
     def find(self, kind: str = "labels") -> ResultLayer | None:
         return self.results.get((kind, None))

@@ -60,7 +60,7 @@ def layer_of(grid: Grid, regions: Sequence[Region], on_planes: bool, name: str, 
             along = {"X": x, "Y": y, "T": time, "Z": depth}
             data.append(np.column_stack([np.broadcast_to(along.get(axis, 0), x.shape) for axis in axes]))
             names.append(region.name)
-    width = max(grid.shape) / 400
+    width = max(grid.shape) / 300
     layer = Shapes(
         data or None,
         ndim=len(axes),

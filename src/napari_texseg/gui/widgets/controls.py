@@ -49,6 +49,13 @@ def add_entry(menu: Any, text: str, action: Callable[[], None], checked: bool | 
     entry.triggered.connect(lambda *_: action())
 
 
+def holding(container: Container, index: int, native: Any) -> Container:
+    """With a plain Qt widget among the others. It takes no more height than they need."""
+    container.native.layout().insertWidget(index, native)
+    container.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+    return container
+
+
 def form(*widgets: Widget) -> Container:
     return _tight(Container(widgets=widgets))
 

@@ -5,23 +5,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from magicgui.widgets import Container
-from qtpy.QtWidgets import QInputDialog, QMenu, QSizePolicy
+from qtpy.QtGui import QKeySequence, QShortcut
+from qtpy.QtWidgets import QInputDialog, QMenu
 
 from ...errors import InputError
 from ...io.readers.images import READERS
 from ...study import finding
 from ...study.member import LostImageError, StudyImage
-from .controls import add_entry, row, set_quietly, show_if, text_label
+from .controls import add_entry, column, holding, row, set_quietly, show_if, text_label
 from .image_table import ImageTable
 from .panel import Panel
 
 _IMAGE_FILES = f"Images ({' '.join(f'*{suffix}' for suffix in READERS)})"
 _ADDING, _MOST_NOTES = "Adding images", 3
-STEP_KEYS = {"PageDown": 1, "PageUp": -1}
 
 
-class ImageList(Container):
+class ImageList:
     def __init__(self, panel: Panel) -> None:
         self._panel, self._project = panel, panel.project
         self.problems: dict[int, str] = {}  # by the image's key
@@ -32,18 +31,16 @@ class ImageList(Container):
         self.earlier = panel.button("◀", partial(self.step, -1), "The image before (Page Up).")
         self.later = panel.button("▶", partial(self.step, 1), "The next image (Page Down).")
         self.groups = panel.button("Groups", self._show_groups_menu, "A run gives the mean and SD of each group.")
-        self.take_out = panel.button("Remove", self._remove, "Take the selected images out of the study.")
+        self.remove = panel.button("Remove", self._remove, "Take the selected images out of the study.")
         self.relink = panel.button("Relink…", self._ask_relink, "Say where this image is now.")
         self.earlier.min_width = self.later.min_width = 34
-        self._stepping = row(self.earlier, self.later, self.place, self.groups, self.take_out)
-        super().__init__(
-            widgets=[row(self.add_images, self.add_folder), self._stepping, self.problem, self.relink], labels=False
-        )
-        self.margins = (0, 0, 0, 0)
-        self.native.layout().setSpacing(4)
-        self.native.layout().insertWidget(1, self.table)
-        self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+        self._stepping = row(self.earlier, self.later, self.place, self.groups, self.remove)
+        adding = row(self.add_images, self.add_folder)
+        self.widget = holding(column(adding, self._stepping, self.problem, self.relink), 1, self.table)
         self.table.clicked.connect(self._on_click)
+        # Napari's own key bindings do not hear these keys while a button has the focus.
+        for key, images in (("PgUp", -1), ("PgDown", 1)):
+            QShortcut(QKeySequence(key), self.widget.native).activated.connect(partial(self.step, images))
 
     def refresh(self) -> None:
         study, current = self._project.study, self._project.views.current
@@ -102,7 +99,7 @@ class ImageList(Container):
         self.show_image(member.key)
 
     def groups_menu(self) -> QMenu:
-        menu = QMenu(self.native)
+        menu = QMenu(self.widget.native)
         actions = {
             "From their folders": lambda: self._project.do(lambda study: study.with_groups()),
             "From a CSV file…": self._ask_groups,
@@ -172,6 +169,6 @@ class ImageList(Container):
 
     def _ask_group(self) -> None:
         places = self.table.selected
-        name, accepted = QInputDialog.getText(self.native, "Group", f"The group of {len(places)} image(s):")
+        name, accepted = QInputDialog.getText(self.widget.native, "Group", f"The group of {len(places)} image(s):")
         if accepted:
             self._project.do(lambda study: study.with_groups(dict.fromkeys(places, name)))

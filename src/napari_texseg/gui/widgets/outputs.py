@@ -8,6 +8,7 @@ from typing import Any
 from ...analysis.areas import Measurement
 from ...io.writers.names import fit_for_files
 from ...study.run import report
+from ...study.run.labelling import are_from_a_run
 from ...study.run.running import Outcome, run_study
 from ...study.segmentation import Segmentation
 from ..layers.result_layer import ResultLayer
@@ -92,8 +93,11 @@ class Outputs:
     def _ask_run(self) -> None:
         if not (folder := self._panel.ask_folder("Folder for the results")):
             return
-        holds_results = any(folder.glob("*-labels.*")) or any((folder / name).exists() for name in report.FILES)
-        if not holds_results or report.is_ours(folder):
+        others = report.in_the_way(folder, self._panel.study)
+        others += [path for path in folder.glob("*-labels.*") if not are_from_a_run([path])]
+        if not others:
             self.run(folder)
-        elif self._panel.confirm(f"{folder.name} holds other results. Replace those of the same name?"):
+        elif self._panel.confirm(
+            f"{folder.name} holds other results, such as {others[0].name}. Replace those of the same name?"
+        ):
             self.run(folder, overwrite=True)

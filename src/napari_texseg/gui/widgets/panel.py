@@ -24,7 +24,7 @@ from ..layers.image_view import ImageView
 from ..layers.result_layer import ResultLayer
 from ..recovery import Recovery
 from ..workbench import Workbench
-from .controls import column, compact, row, show_if, text_label
+from .controls import column, compact, holding, row, show_if, text_label
 
 _WIDTH = 340
 Work = Callable[[], Any]  # it may run on any thread
@@ -42,8 +42,8 @@ class Panel(Container):
         self.recovery = Recovery.of(self.project)
         self.status, self._bar = text_label(), QProgressBar()
         self.stop = self.button("Cancel", self._stop, "Stop; nothing half-written is left.")
-        self.progress = row(self.stop)
-        self.progress.native.layout().insertWidget(0, self._bar, 1)
+        self._doing = text_label()
+        self.progress = column(self._doing, holding(row(self.stop), 0, self._bar))
         self.progress.visible = False
         self._choosers: list[ComboBox] = []
         self._layers: Any = None
@@ -164,14 +164,13 @@ class Panel(Container):
         """Once the nodes `after` are final, `request` gives the work. It replaces any that is `doing` the same."""
 
         def finish(answer: Future) -> None:
-            if self.status.value == f"{doing}…":
-                self.say("")
             try:
                 then(answer.result())
             except Exception as error:
                 self.complain(error)
 
-        self.say(f"{doing}…")
+        if self.status.value.startswith("⚠"):
+            self.say("")
         self.project.take()
         self.project.tasks.start((id(self), doing), Task(request, finish, after))
 
@@ -242,6 +241,7 @@ class Panel(Container):
                 chooser.reset_choices()
         shares = list(self.running.values())
         show_if(self.progress, shares)
+        self._doing.value = f"{', '.join(self.running)}…"
         known = [share for share in shares if share is not None]
         self._bar.setRange(0, 1000 if known else 0)  # with no range, it only shows that work goes on
         self._bar.setValue(round(1000 * min(known, default=0)))

@@ -15,7 +15,7 @@ from ...io.readers.geojson import open_regions
 from ...study.study import Study
 from ..layers import shapes
 from ..layers.region_layers import LEFT_OUT, LEFT_OUT_OF_ALL, REGIONS, Purpose
-from .controls import column, form, row, set_quietly, show_if
+from .controls import column, form, holding, row, set_quietly, show_if
 from .panel import Panel
 
 _MOST_IN_VIEW, _MOST_LISTED = 4, 1000
@@ -36,10 +36,8 @@ class RegionControls:
         self.names = QListWidget()
         self.names.setToolTip("Double-click a region to name it. Regions of one name are measured as one.")
         self.names.itemChanged.connect(self._rename)
-        self.widget = column(
-            row(self.draw_region, self.load), row(self.leave_out, self.leave_out_of_all), self.on_plane, form(self.copy)
-        )
-        self.widget.native.layout().addWidget(self.names)
+        buttons = row(self.draw_region, self.load), row(self.leave_out, self.leave_out_of_all)
+        self.widget = holding(column(*buttons, self.on_plane, form(self.copy)), 4, self.names)
         self._listed: list[str] | None = None
 
     def refresh(self) -> None:
@@ -73,6 +71,8 @@ class RegionControls:
 
     def _add(self, regions: Sequence[Region]) -> None:
         member = self._panel.view().member
+        taken = {region.name for region in member.regions}  # one name would make one region of two
+        regions = [one._replace(name=f"{one.name} (added)") if one.name in taken else one for one in regions]
         self._panel.project.do(lambda study: study.with_regions(member, Regions((*study[member].regions, *regions))))
 
     def _copy(self) -> None:

@@ -18,7 +18,7 @@ from ..layers.editing import take_brush
 from .classes import ClassList
 from .controls import compact, folded, form, row, set_quietly, show_if, text_label
 from .files import Files
-from .image_list import STEP_KEYS, ImageList
+from .image_list import ImageList
 from .image_settings import ImageSettings
 from .outputs import Outputs
 from .panel import Panel
@@ -51,7 +51,7 @@ class SegmentWidget(Panel):
         self._described: Any = None
         self.lay_out(
             self.files.banner,
-            self.images,
+            self.images.widget,
             self._choosing,
             self.classes,
             row(self.add_class, self.undo, self.redo),
@@ -80,16 +80,12 @@ class SegmentWidget(Panel):
         project.is_attended = True
         if fixed and fixed.model is project.flow.trained:
             project.history.amend(lambda study: study.with_fixed(None) if study.fixed is fixed else study)
-        for key, images in STEP_KEYS.items():
-            self.viewer.bind_key(key, lambda _, images=images: self.images.step(images), overwrite=True)
         project.tick()
         super().attach()
 
     def detach(self) -> None:
         if self._attached:
             self.project.is_attended = False
-            for key in STEP_KEYS:
-                self.viewer.bind_key(key, None, overwrite=True)
         super().detach()
 
     def refresh(self) -> None:

@@ -14,14 +14,14 @@ from ...data.regions import WHOLE
 from ...io.atomic import replacing
 from ...model import Model
 from ..study import Study
-from . import findings, tables
+from . import ledger, tables
 from .methods import Methods
 from .tables import Measured, Share, Spread
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FILES = AREAS, GROUPS, OBJECTS, AUDIT, PAGE = "areas.csv", "groups.csv", "objects.csv", "audit.csv", "report.html"
+AREAS, GROUPS, OBJECTS, AUDIT, PAGE = "areas.csv", "groups.csv", "objects.csv", "audit.csv", "report.html"
 _OPENING = '<!doctype html><html lang="en"><meta charset="utf-8"><title>Texture segmentation</title>'
 _MOST_PICTURES, _MOST_SUMMARY_ROWS = 300, 300
 _STYLE = """
@@ -37,6 +37,18 @@ span { white-space: nowrap; margin-right: .8em }
 """
 
 
+def files(study: Study) -> list[str]:
+    """What a run of this study writes beside the labels."""
+    wanted = {AREAS: True, GROUPS: True, OBJECTS: study.measurements.objects, AUDIT: _is_audited(study), PAGE: True}
+    return [name for name, is_wanted in wanted.items() if is_wanted]
+
+
+def in_the_way(folder: Path, study: Study) -> list[Path]:
+    """Files of those names that no run wrote, or that were edited since."""
+    ours = ledger.written_by_a_run(folder)
+    return [folder / name for name in files(study) if (folder / name).exists() and folder / name not in ours]
+
+
 def write(
     folder: Path,
     study: Study,
@@ -48,14 +60,7 @@ def write(
 ) -> None:
     """The page comes last, and so vouches for the tables."""
     spreads = tables.spreads(measured)
-    estimate = study.audit.audit.estimate() if study.audit and any(study.audit.audit.answers > 0) else None
-    withdraw(folder)
-    tables.write_areas(folder / AREAS, measured, spreads)
-    tables.write_groups(folder / GROUPS, spreads)
-    if study.measurements.objects:
-        tables.write_objects(folder / OBJECTS, measured)
-    if estimate:
-        estimate.to_csv(folder / AUDIT)
+    estimate = study.audit.audit.estimate() if study.audit and _is_audited(study) else None
     page = _Page(study, model, measured, spreads)
     parts = [
         _OPENING,
@@ -70,23 +75,28 @@ def write(
         *page.methods(masked),
         "</html>",
     ]
-    with replacing(folder / PAGE) as draft:
-        draft.write_text("\n".join(parts), "utf-8", "backslashreplace")
+    withdraw(folder)
+    with ledger.entering(folder, files(study)):
+        tables.write_areas(folder / AREAS, measured, spreads)
+        tables.write_groups(folder / GROUPS, spreads)
+        if study.measurements.objects:
+            tables.write_objects(folder / OBJECTS, measured)
+        if estimate:
+            estimate.to_csv(folder / AUDIT)
+        with replacing(folder / PAGE) as draft:
+            draft.write_text("\n".join(parts), "utf-8", "backslashreplace")
 
 
-def is_ours(folder: Path) -> bool:
-    """Whether the tables in a folder are those of an earlier run."""
-    return (folder / findings.FOLDER).is_dir() or _has_our_page(folder)
+def withdraw(folder: Path) -> list[str]:
+    """Remove an earlier run's page and tables, and give their names."""
+    earlier = {*ledger.written_by_a_run(folder), *([folder / PAGE] if _has_our_page(folder) else [])}
+    for path in earlier:
+        path.unlink()
+    return sorted(path.name for path in earlier)
 
 
-def withdraw(folder: Path) -> bool:
-    """Remove an earlier run's page, and the tables that it names. True if there was one."""
-    if not _has_our_page(folder):
-        return False
-    names = FILES if (folder / findings.FOLDER).is_dir() else (AREAS, PAGE)  # all that release 0.2 wrote
-    for name in names:
-        (folder / name).unlink(missing_ok=True)
-    return True
+def _is_audited(study: Study) -> bool:
+    return bool(study.audit and any(study.audit.audit.answers > 0))
 
 
 def _has_our_page(folder: Path) -> bool:

@@ -113,9 +113,9 @@ class Run:
             if not self.file_name:
                 self.folder.mkdir(parents=True, exist_ok=True)
             if self.with_report:
-                may_replace = self.overwrite or (self.updates and report.is_ours(self.folder))
-                tables = [self.folder / name for name in report.FILES]
-                check_targets(tables, self._inputs_named_like(tables), may_replace)
+                tables = [self.folder / name for name in report.files(self.study)]
+                check_targets(tables, self._inputs_named_like(tables), self.overwrite or self.updates)
+                check_targets(report.in_the_way(self.folder, self.study), [], self.overwrite)
                 (self.folder / findings.FOLDER).mkdir(exist_ok=True)
         except OSError as error:
             raise unwritable(self.folder, error) from error
@@ -143,8 +143,9 @@ class Run:
         inputs: list[Path | Image] = [*self._inputs_named_like(targets), labelling.segmentation.image]
         check_targets(targets, inputs, self.overwrite or is_ours)
         with self._lock:
-            if labelling.existing and report.withdraw(self.folder) and not self.with_report:
-                self.notes.append("Removed the earlier tables and report, since their labels were replaced.")
+            removed = report.withdraw(self.folder) if labelling.existing else []
+            if removed and not self.with_report:
+                self.notes.append(f"Removed {', '.join(removed)}, since the labels that they describe were replaced.")
 
     @cached_property
     def _outputs(self) -> list[Path]:
