@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary, WeakSet
 
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer
+from napari.utils import resize_dask_cache
 
 from ..errors import InputError
 from ..model import RESULTS
@@ -116,10 +117,11 @@ class Views:
         if earlier:
             self._cameras[earlier.key] = camera.center, camera.zoom
             self._keep_brush(earlier)
-        has_company = any(other != key for other in self.open)
-        for view in [view for view in self.open.values() if view.key != key]:
-            self.close(view) if view.is_ours else view.put_away()
-        self.current, is_new = key, key not in self.open
+        has_company, is_new = any(other != key for other in self.open), key not in self.open
+        with self.viewer.layers.batched_update():  # or napari tidies up after each layer, which takes most of the time
+            for view in [view for view in self.open.values() if view.key != key]:
+                self.close(view) if view.is_ours else view.put_away()
+        self.current = key
         view = self.opened(key, is_ours=True)
         view.bring_back()
         for kind in extras:
@@ -148,6 +150,8 @@ class Views:
     def close(self, view: ImageView, with_image: bool = True) -> None:
         del self.open[view.key]
         view.close(with_image)
+        if with_image:
+            resize_dask_cache().cache.clear()  # napari keeps the pixels of layers that are gone
 
     def close_all(self) -> None:
         """Users' own image layers stay, hidden."""
