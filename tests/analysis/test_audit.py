@@ -3,8 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scenes import stripes
+from studies import boxes
 
 import napari_texseg as ts
+from napari_texseg.analysis import strata
 
 
 @pytest.fixture(scope="module")
@@ -35,11 +37,11 @@ def test_intervals_hold_the_truth_where_the_map_does_not(model, scene, biased):
 
 def test_the_estimate_is_the_stratified_mean(model, scene, biased):
     sample = ts.audit(model, scene[0], 90)
-    given, strata = answers(sample, biased), sample.draw.strata[:90]
-    expected = sum(weight * np.mean(given[strata == h] == 1) for h, weight in enumerate(sample.draw.weights))
+    given, drawn_from = answers(sample, biased), sample.draw.strata[:90]
+    expected = sum(weight * np.mean(given[drawn_from == h] == 1) for h, weight in enumerate(sample.draw.weights))
     assert sample.estimate(given).rows[0]["fraction"] == pytest.approx(expected)
     assert len(np.unique(sample.points, axis=0)) == 90
-    np.testing.assert_array_equal(model.predict(scene[0])[tuple(sample.points.T)], sample.draw.labels[strata])
+    np.testing.assert_array_equal(model.predict(scene[0])[tuple(sample.points.T)], sample.draw.labels[drawn_from])
 
 
 def test_an_audit_is_paused_saved_and_extended(model, scene, biased, tmp_path):
@@ -77,3 +79,25 @@ def test_bad_answers_name_the_cause(model, scene):
         with pytest.raises(ts.InputError, match=cause):
             sample.estimate(given)
     assert sample.estimate(["fine", None, 2]).rows[0]["points"] == 2
+
+
+def test_each_region_gets_intervals_that_hold_however_small_it_is(model, scene, biased, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(strata, "_CANDIDATES", 6000)  # as on a slide, where few of the pixels are looked at
+    corners = {"large": (0, 0, 300, 150), "small": (95, 160, 135, 180), "across": (90, 100, 210, 170)}
+    regions, held = boxes(**corners), []
+    masks = {
+        name: np.pad(np.ones((b - t, r - x)), [(t, 200 - b), (x, 300 - r)]) > 0
+        for name, (x, t, r, b) in corners.items()
+    }
+    masks["all regions"] = np.any(list(masks.values()), axis=0)
+    for seed in range(30):
+        sample = ts.audit(model, scene[0], 240, seed, mask=regions)
+        sample.answered(answers(sample, biased)).save("a.audit")
+        rows = [row for row in ts.Audit.load("a.audit").estimate().all_rows if row["class"] == 1]
+        truths = [np.mean(biased[masks[row["region"]]] == 1) for row in rows]
+        held.append([(row["low"] <= truth <= row["high"], row["fraction"] - truth) for row, truth in zip(rows, truths)])
+    inside, bias = np.mean(held, axis=0).T
+    assert len(inside) == 4 and inside.min() >= 0.85
+    assert np.abs(bias).max() < 0.03
+    assert not ts.audit(model, scene[0], 50, mask=regions).estimate([1]).region_rows

@@ -1,6 +1,5 @@
 import csv
 import json
-import shlex
 import shutil
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import tifffile
 from click.testing import CliRunner
 from PIL import Image
 from scenes import matched_error
+from studies import table, texseg
 
 import napari_texseg as ts
 from napari_texseg.cli import main
@@ -22,12 +22,6 @@ def files(tmp_path, monkeypatch, scene, model):
     for name, array in zip(("image", "truth", "strokes"), scene, strict=True):
         tifffile.imwrite(f"{name}.tif", array)
     model.save("m.texseg")
-
-
-def texseg(line, status=0):
-    result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result.output
 
 
 def test_train_segment_measure_equals_the_library(model, scene):
@@ -133,10 +127,6 @@ def test_train_refuses_strokes_files_that_disagree_on_a_class(tmp_path, scene):
     assert "grain (1)" in train("unnamed", "a")
 
 
-def table(path):
-    return list(csv.DictReader(Path(path).read_text("utf-8-sig").splitlines()))
-
-
 def test_a_folder_report_in_one_pass(model, scene, monkeypatch):
     Path("in").mkdir()
     strange = np.where(np.arange(300) < 150, scene[0], 255 * (np.indices((200, 300)).sum(axis=0) // 4 % 2)).astype("u1")
@@ -186,3 +176,27 @@ def test_a_series_has_real_time_and_a_plot(scene):
     texseg("segment m.texseg s.ome.tif -o out --report")
     assert [row["time_s"] for row in table("out/areas.csv")[::3]] == ["0.0", "90.0"]
     assert "Area over time" in Path("out/report.html").read_text("utf-8")
+
+
+def test_an_audits_reference_is_checked_as_any_other(scene):
+    tifffile.imwrite("mask.tif", (scene[1] == 1).astype(np.uint8))
+    tifffile.imwrite("larger.tif", np.tile(scene[1], (2, 2)))
+    texseg("audit m.texseg image.tif -o a.audit")
+    assert "whether 0 is a class" in texseg("measure a.audit -r mask.tif -o e.csv", status=1)
+    assert "shape" in texseg("measure a.audit -r larger.tif -o e.csv", status=1)
+    assert "takes only" in texseg("measure a.audit -r truth.tif --min-size 9 -o e.csv", status=1)
+    texseg("measure a.audit -r truth.tif --ignore fine -o e.csv")
+    assert [float(row["fraction"]) for row in table("e.csv")] == pytest.approx([0.5, 0.5], abs=0.02)
+
+
+def test_a_mask_that_is_all_background_has_none_of_the_phase():
+    Path("masks").mkdir()
+    tifffile.imwrite("masks/negative.tif", np.zeros((10, 10), np.uint8))
+    tifffile.imwrite("masks/positive.tif", np.tri(10, dtype=np.uint8) * 255)
+    texseg("measure masks -o areas.csv")
+    assert [(row["class"], row["fraction"]) for row in table("areas.csv")] == [
+        ("0", "1.0"),
+        ("255", "0.0"),
+        ("0", "0.45"),
+        ("255", "0.55"),
+    ]

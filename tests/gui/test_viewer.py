@@ -4,12 +4,14 @@ import json
 import os
 import sys
 import threading
+from pathlib import Path
 
 import napari
 import numpy as np
 import pytest
 import tifffile
 from scenes import Recorded, error
+from studies import table, texseg, write_images
 
 import napari_texseg as ts
 from napari_texseg.gui import Workbench, recovery
@@ -333,3 +335,66 @@ def test_an_audit_by_the_keyboard(viewer, driving, scene, model, tmp_path):
     sample = bench.audit(image, 24)
     assert widget.audit.table.rows == sample.estimate(scene[1][tuple(sample.points.T)]).rows
     assert (result.visible, len(viewer.layers), bench.study[0].strokes) == (True, 2, None)
+
+
+def test_a_study_by_its_buttons_and_keys(viewer, driving, scene, tmp_path, monkeypatch):
+    from qtpy.QtCore import Qt
+    from qtpy.QtTest import QTest
+
+    from napari_texseg.gui.widgets.panel import Panel
+
+    monkeypatch.chdir(tmp_path)
+    write_images("study", "control/a.tif", "control/b.tif", "treated/a.tif")
+    widget, measure = opened(viewer, "Segment"), opened(viewer, "Measure")
+    images, rows = widget.images, widget.images.table.rows
+    answering(monkeypatch, tmp_path / "study", tmp_path / "study/work", tmp_path / "viewer", "backup/a.tif")
+    images.add_folder.native.click()
+    driving.settle(widget)
+    widget.classes[0][0].native.click()
+    viewer.layers.selection.active.data = scene[2].copy()
+    images.groups_menu().actions()[0].trigger()
+    rows.setData(rows.index(1, 1), "<b>odd</b>")
+    typed(widget.image_settings.pixel_size, "0.5")
+    widget.image_settings.share.native.click()
+    viewer.window._qt_window.activateWindow()
+    QTest.qWaitForWindowActive(viewer.window._qt_window)
+    QTest.keyClick(measure.areas.native, Qt.Key.Key_PageDown)
+    driving.settle(widget)
+    assert [layer.name for layer in viewer.layers] == ["b", "b segmentation", "b strokes"]
+
+    measure.regions.draw_region.native.click()
+    viewer.layers["regions"].add_rectangles(np.array([[19.5, 19.5], [99.5, 279.5]]))
+    driving.settle(widget)
+    measure.regions.names.item(0).setText("core")
+    widget.classes[2][0].native.click()
+    widget.touch_up.native.click()
+    driving.settle(widget)
+    assert (viewer.layers.selection.active.name, viewer.layers.selection.active.selected_label) == ("b segmentation", 3)
+    driving.drag(viewer, (15, 15), (40, 30))
+    for button in (widget.files.save, widget.outputs.running):
+        button.native.click()
+        driving.settle(widget)
+    images.earlier.native.click()
+    images.later.native.click()
+    widget.outputs.areas.native.click()  # after a run, and on another image
+    driving.settle(widget)
+    assert list(viewer.layers["regions"].text.values) == ["core"]
+
+    Path("study").rename("moved")
+    texseg("run moved/work.strokes -o out")
+    for name in ("areas.csv", "groups.csv", "objects.csv", "report.html"):
+        assert Path("out", name).read_bytes() == Path("viewer", name).read_bytes()
+    written = [row for row in table("out/areas.csv") if row["group"] == "<b>odd</b>"]
+    assert [float(row["area_um2"]) for row in written] == [row["area_um2"] for row in widget.outputs.table.rows]
+    np.testing.assert_array_equal(ts.open_labels("out/b-labels.ome.tif"), viewer.layers["b segmentation"].data)
+    assert viewer.layers["b segmentation"].data[30, 30] == 3
+
+    Path("moved/control").rename("backup")
+    widget.files.open_study(tmp_path / "moved/work.strokes")
+    driving.settle(widget)
+    assert "a.tif is missing" in images.problem.value and rows.data(rows.index(1, 2)) == "⚠ not found"
+    assert viewer.layers["a segmentation"].data.min() == 1  # the rest opens, with the saved model
+    images.relink.native.click()
+    driving.settle(widget)
+    assert not images.problems and Panel.last_folder == "backup"
+    np.testing.assert_array_equal(viewer.layers["a strokes"].data, scene[2])

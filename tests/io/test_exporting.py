@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import numpy as np
 import psutil
@@ -9,11 +10,13 @@ import tifffile
 import yaozarrs
 import zarr
 from distributed import Client, LocalCluster
+from filelock import FileLock
 from PIL import Image
 
 import napari_texseg as ts
 from napari_texseg.engine import job, tiles
 from napari_texseg.io.writers import exporting, staging
+from napari_texseg.io.writers.resuming import claimed
 
 SIZES = {"Y": 0.5, "X": 0.5}
 
@@ -183,3 +186,19 @@ def test_results_of_one_pass_do_not_change_each_other(tmp_path, scene):
     ts.segment(model, image, tmp_path / "l.tif", probabilities=tmp_path / "p.tif", uncertainty=tmp_path / "u.tif")
     np.testing.assert_allclose(tifffile.imread(tmp_path / "p.tif"), model.predict_proba(image), atol=1e-6)
     np.testing.assert_allclose(tifffile.imread(tmp_path / "u.tif"), model.predict_uncertainty(image), atol=1e-6)
+
+
+def test_a_run_that_ends_never_removes_the_folder_of_the_next(tmp_path, monkeypatch):
+    release, waiting, folders = FileLock.release, [True], []
+
+    def release_to_another(lock, force=False):
+        release(lock, force)
+        if waiting and waiting.pop():
+            folders.append(second.enter_context(claimed(tmp_path / "a.tif", "second")))
+
+    monkeypatch.setattr(FileLock, "release", release_to_another)
+    with ExitStack() as second:
+        with claimed(tmp_path / "a.tif", "first"):
+            pass
+        assert (folders[0] / "done").is_dir()
+    assert not list(tmp_path.iterdir())

@@ -232,3 +232,10 @@ def test_ome_zarr_levels_origin_and_interval_are_read_not_guessed(tmp_path):
     group.update_attributes({"multiscales": [{"axes": axes, "datasets": datasets}]})
     image = check(tmp_path / "a.zarr", series[:, :35, :44], "TYX", {"Y": 2, "X": 89 / 44}, level=1)
     assert (image.origin, image.frame_interval) == ({"Y": -5, "X": 7}, 120)
+
+
+@pytest.mark.parametrize(("orientation", "expected"), [(3, {"Y": 0.25, "X": 0.5}), (6, {"Y": 0.5, "X": 0.25})])
+def test_a_turned_tiff_turns_its_pixel_sizes(tmp_path, orientation, expected):
+    tags = {"resolution": (2e4, 4e4), "resolutionunit": "CENTIMETER", "extratags": [(274, "H", 1, orientation, True)]}
+    tifffile.imwrite(tmp_path / "a.tif", np.eye(6, 9), **tags)
+    assert ts.open_image(tmp_path / "a.tif").pixel_size == pytest.approx(expected)

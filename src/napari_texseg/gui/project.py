@@ -127,7 +127,7 @@ class Project:
         self.flow.graph.executor.deliver()
         self.views.take(everything=False)
         if self.is_attended and self._layers_seen != list(self.viewer.layers):
-            self.views.take_in_new_layers()
+            self.views.take_in_new_layers(is_first_look=self._layers_seen is None)
             self._layers_seen = list(self.viewer.layers)
         if self._drawn is not self.study:
             self.draw()

@@ -92,7 +92,7 @@ class Views:
         view.painting.adopt(layer, keep_strokes)
         self._met.add(layer)
 
-    def take_in_new_layers(self) -> None:
+    def take_in_new_layers(self, is_first_look: bool) -> None:
         """Every image layer joins the study, and the newest is shown. A Labels layer goes with the image below it."""
         joined = []
         for layer in self.image_layers():
@@ -103,7 +103,7 @@ class Views:
                 except InputError as error:
                     self.context.on_error(error)
         self._adopt_strokes()
-        if self.current is None:
+        if self.current is None and (is_first_look or not joined):
             joined += [view for view in self.open.values() if view not in joined]
             joined.sort(key=lambda view: bool(view.member.has_work or view.results))
         if joined:

@@ -113,7 +113,9 @@ class StudyImage:
         if self.pixels is not None:
             return self, self.pixels
         if self.path is None:
-            raise LostImageError(f"{self.name} was never saved as a file. Open it in the viewer again, or relink it.")
+            raise LostImageError(
+                f"{self.name} was an array in the viewer, not a file. Open it there again, or relink it."
+            )
         if not (self.fingerprint or self.clues):
             return self, read(self.path, self.scene)
         image = read(self.path, self.scene) if self.path.exists() else None

@@ -193,7 +193,6 @@ class LazyDisplay:
         edited, stroke = edited.reshape(original.shape), (self, self.dragging.count) if self.dragging.now else None
         changed = edited != touched(original, owner.shown_touch_ups[index])
         owner.retouch(index, changed, touches(edited, original), stroke)
-        owner.read_touch_ups()
 
     def _suit_band(self) -> None:
         """The slider names the band and, for features, the contrast suits it."""

@@ -49,8 +49,8 @@ class ResultLayer:
         self._version, self._outdated_since = 0, 0.0
         self._segmentation: tuple[Any, Segmentation] | None = None
         self._array: tuple[Any, da.Array] | None = None
-        self._touched: Paint | None = None  # as drawn
-        self.shown_touch_ups = SparseLabels(grid.shape)
+        self._touch_ups: tuple[Any, SparseLabels] | None = None
+        self._drawn_touch_ups: Paint | None = None
         self._styled: Any = None
 
     @property
@@ -87,6 +87,14 @@ class ResultLayer:
             self._segmentation = key, replace(present, choices=made.choices, regions=made.regions)
         return self._segmentation[1]
 
+    @property
+    def shown_touch_ups(self) -> SparseLabels:
+        """Those within the regions, along the layer's axes."""
+        key = self.segmentation().shown_touch_ups, self.layout
+        if not self._touch_ups or self._touch_ups[0] != key:
+            self._touch_ups = key, self._laid_out(key[0])
+        return self._touch_ups[1]
+
     def array(self) -> "da.Array":
         """The true values: any bands first, and then the labels' axes."""
         source: Any = self.segmentation() if self.node.kind == "labels" else self.node.value
@@ -109,14 +117,15 @@ class ResultLayer:
 
     def update(self) -> None:
         """Take in the node's value, the touch-ups and the classes; but not in the middle of a stroke."""
-        if isinstance(self.display, WholeDisplay) and self.display.dragging.now:
+        if self.display and self.display.dragging.now:
             return
         if self._version != self.node.version:
             self._version = self.node.version
             if not self.node.error:
                 self._show()
         if self.display and self.node.kind == "labels":
-            if self.read_touch_ups():
+            if self._drawn_touch_ups is not self.segmentation().touch_ups:
+                self._drawn_touch_ups = self.segmentation().touch_ups
                 self.display.redraw()
             self._style()
         if self.display:
@@ -140,8 +149,6 @@ class ResultLayer:
         if earlier:
             earlier.take_paint()
         same_axes, self.layout = self.grid.label_axes == self.layout.axes, self.grid.layout
-        if node.kind == "labels":
-            self.read_touch_ups()
         if earlier and same_axes and earlier.show(node.value):
             return
         banded = bool(node.value.job.outputs[0].bands) and node.kind != "false colour"
@@ -163,14 +170,6 @@ class ResultLayer:
 
     def _laid_out(self, paint: Paint | None) -> SparseLabels:
         return paint.forced_along(self.layout.axes, self.layout.shape) if paint else SparseLabels(self.layout.shape)
-
-    def read_touch_ups(self) -> bool:
-        """True if those to be shown have changed."""
-        paint = self.segmentation().shown_touch_ups
-        if paint is self._touched and self.shown_touch_ups.shape == self.layout.shape:
-            return False
-        self._touched, self.shown_touch_ups = paint, self._laid_out(paint)
-        return True
 
     def _style(self) -> None:
         assert self.display

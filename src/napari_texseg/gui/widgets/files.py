@@ -34,7 +34,9 @@ class Files:
 
     def save_study(self, path: Path) -> None:
         self._project.save(path)
-        self._panel.say(f"Saved {path.name}.")
+        arrays = [image.name for image in self._project.study.images if image.path is None]
+        note = f" It does not hold the pixels of {', '.join(arrays[:3])}, which are in no file." if arrays else ""
+        self._panel.say(f"Saved {path.name}.{note}")
 
     def open_study(self, path: Path) -> None:
         self._begin(Study.load(path), path)

@@ -47,7 +47,7 @@ def claimed(target: Path, identity: str | None) -> Iterator[Path]:
             with suppress(OSError):  # Windows removes the lock's file on release instead
                 (root / "lock").unlink()
         lock.release()
-        with suppress(OSError):  # which it is unless the folder is empty
+        with suppress(OSError):  # it stays if it holds tiles, or another run has claimed it
             root.rmdir()
 
 
