@@ -182,15 +182,16 @@ def inside(regions):
 
 
 def check_agreement(user):
-    bench, screens, rows = user.bench, [], []
-    for place in range(3):
-        bench.viewer.layers.clear()
+    bench, screens, tables = user.bench, {}, {}
+    first = bench.study.places[user.view.key]  # as it stands, with whatever layers it has
+    for place in (first, *(other for other in range(3) if other != first)):
         layers = bench.show(place)
+        bench.project.views.on_screen.result()
         bench.wait()
         result = bench.project.views.on_screen.find().layer
-        screens.append(np.array(on_screen(result)))
-        rows += bench.measure(layers).rows
+        screens[place], tables[place] = on_screen(result), bench.measure(layers).rows
         assert list(result.scale) == list(layers[0].scale) and not bench.outdated(result)
+    screens, rows = [screens[place] for place in range(3)], [row for place in range(3) for row in tables[place]]
     user.save()
     run = CliRunner().invoke(main, ["run", str(user.folder / "work.strokes"), "-o", str(user.root / "out")])
     assert run.exit_code == 0, run.output

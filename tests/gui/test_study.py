@@ -16,7 +16,8 @@ from viewers import follow, huge_layer, look_at
 
 import napari_texseg as ts
 from napari_texseg.gui import Workbench, recovery
-from napari_texseg.gui.layers.region_layers import REGIONS, Purpose
+from napari_texseg.gui.layers.lazy_display import drawing
+from napari_texseg.gui.layers.region_layers import LEFT_OUT_OF_ALL, REGIONS, Purpose
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 SQUARE = np.array([[20, 20], [20, 100], [100, 100], [100, 20]]) - 0.5
@@ -114,6 +115,23 @@ def test_regions_belong_to_their_image_and_limit_screen_and_export(bench, painte
     assert [list(layer.text.values) for layer in shapes_in(later.viewer)] == [["region 1", "region 2"]]
 
 
+def test_a_data_bar_leaves_this_image_and_the_next(bench, painted):
+    bench.project.views.on_screen.regions.layer_for(Purpose(LEFT_OUT_OF_ALL)).add_polygons([SQUARE])
+    for place, name in enumerate("ab"):
+        bench.show(place)
+        bench.wait()
+        assert np.count_nonzero(bench.viewer.layers[f"{name} segmentation"].data) == 60_000 - 6400
+
+
+def test_the_saved_model_is_that_of_the_saved_choices(bench, painted, scene):
+    bench.edit(lambda study: study.with_choices(0, pixel_size=0.5))
+    bench.wait()
+    bench.save_strokes("work.strokes")
+    study = ts.Study.load("work.strokes")
+    assert study.learnt_model.extractor.spacing[2] == 0.5
+    assert study.with_choices(0, pixel_size=2).model().extractor.spacing[2] == 2
+
+
 @pytest.mark.parametrize("axis", ["t", "z"])
 def test_a_region_stays_on_its_plane(bench, model, scene, axis):
     image = bench.viewer.add_image(np.stack([scene[0]] * 4), axis_labels=(axis, "y", "x"))
@@ -197,15 +215,17 @@ def test_pixels_that_change_in_place_are_noticed(bench, model, scene, planes):
     bench.viewer.dims.set_point(0, 0)
     result = bench.segment(image, model)
     bench.wait()
+    node = bench.project.views.results[0].node
+    before = node.version
     image.data[0] = scene[0][:, ::-1]
     image.refresh()
     while bench.poll() or bench.project.busy:  # as the viewer's timer does
         time.sleep(0.005)
-    np.testing.assert_array_equal(bench.array(result)[0], model.predict(scene[0][:, ::-1]))
-    version = bench.project.views.results[0].node.version
+    with drawing():
+        np.testing.assert_array_equal(result.data[0], model.predict(scene[0][:, ::-1]))
     image.refresh()
     bench.wait()
-    assert bench.project.views.results[0].node.version == version
+    assert node.version == before + 1
 
 
 def test_a_file_whose_layer_was_edited_is_no_longer_that_file(bench, model, scene, tmp_path):

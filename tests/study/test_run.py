@@ -228,10 +228,13 @@ def test_the_methods_own_up_to_touch_ups_and_the_report_has_the_audit(study, mod
     study = touched_up(study, 1, 3).with_model(model).with_regions(0, boxes(a=(0, 0, 150, 200), b=(150, 0, 300, 200)))
     drawn = auditing.drawn(study, study.model(), [study[0].key], 60, 0)
     answered = drawn.audit.answered(scene[1][tuple(drawn.audit.points.T)])
-    replace(study, audit=drawn._replace(audit=answered)).run("out")
+    study = replace(study, audit=drawn._replace(audit=answered))
+    study.run("out")
     assert "The labels of 1 image were corrected by hand" in page() and "strokes painted" not in page()
-    assert "This model's map" in page()
+    assert "60 random points" in page() and "changed since" not in page()
     assert [row["region"] for row in table("out/audit.csv")[::3]] == ["all regions", "a", "b"]
+    study.with_class(1, ignored=True).run("out")
+    assert {row["class"] for row in table("out/audit.csv")} == {"2", "3"} and "changed since" in page()
 
 
 def test_results_among_the_images_are_not_taken_for_images(study):

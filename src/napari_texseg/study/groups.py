@@ -54,7 +54,7 @@ def _table(path: Path) -> tuple[list[tuple[int, list[str]]], int, int]:
     except (UnicodeDecodeError, csv.Error) as error:
         raise InputError(f'{path.name} is not text in UTF-8. Save it as "CSV UTF-8".') from error
     for table in tables:
-        rows = [(line, [cell.strip() for cell in row]) for line, row in enumerate(table, 1)]
+        rows = [(line, [" ".join(cell.split()) for cell in row]) for line, row in enumerate(table, 1)]
         for line, row in rows:
             headings = [cell.casefold() for cell in row]
             image_columns = [headings.index(word) for word in _IMAGE_HEADINGS if word in headings]
@@ -85,4 +85,4 @@ def _meant(name: str, named: dict[tuple[str, ...], list[StudyImage]]) -> list[St
 
 
 def _parts(name: str) -> tuple[str, ...]:
-    return PureWindowsPath(name.casefold()).parts  # which takes either kind of slash
+    return PureWindowsPath(" ".join(name.casefold().split())).parts  # which takes either kind of slash

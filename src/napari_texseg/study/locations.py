@@ -3,7 +3,7 @@
 import os
 from pathlib import Path, PureWindowsPath
 
-from .member import StudyImage
+from .member import StudyImage, is_there
 
 
 def stored(image: StudyImage, folder: Path) -> tuple[str | None, str | None]:
@@ -23,7 +23,7 @@ def located(relative: str | None, full: str | None, folder: Path) -> tuple[Path 
         return None, ()
     stated = [Path(full)] if relative is None else [Path(os.path.normpath(folder / relative)), Path(full)]
     stated = list(dict.fromkeys(stated))
-    present = [path for path in stated if os.path.exists(path)]  # noqa: PTH110  # it never raises
+    present = [path for path in stated if is_there(path)]
     if relative is None or not present:
         present += _near(full, folder)
     first, *others = dict.fromkeys(present + stated)
@@ -34,4 +34,4 @@ def _near(full: str, folder: Path) -> list[Path]:
     """The files in or beside a folder whose paths end as this one does, longest ending first."""
     parts = PureWindowsPath(full).parts  # which takes either kind of slash
     guesses = (base.joinpath(*parts[start:]) for start in range(1, len(parts)) for base in (folder, folder.parent))
-    return [guess for guess in guesses if os.path.exists(guess)]  # noqa: PTH110
+    return list(filter(is_there, guesses))

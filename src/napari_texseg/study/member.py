@@ -1,5 +1,6 @@
 """One image of a study, with the work on it."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,6 +22,11 @@ Reader = Callable[[Path, Any], Image]  # from a path and a scene
 
 def read_scene(path: Path, scene: int | str) -> Image:
     return open_image(path, scene=scene)
+
+
+def is_there(path: Path) -> bool:
+    """A path from another computer may lead through a folder that this user cannot read."""
+    return os.path.exists(path)  # noqa: PTH110  # Path.exists would raise
 
 
 class LostImageError(InputError):
@@ -70,7 +76,7 @@ class StudyImage:
 
     @property
     def is_missing(self) -> bool:
-        return self.pixels is None and not (self.path and self.path.exists())
+        return self.pixels is None and not (self.path and is_there(self.path))
 
     @cached_property
     def picture(self) -> Any:
@@ -118,10 +124,10 @@ class StudyImage:
             )
         if not (self.fingerprint or self.clues):
             return self, read(self.path, self.scene)
-        image = read(self.path, self.scene) if self.path.exists() else None
+        image = read(self.path, self.scene) if is_there(self.path) else None
         if image and self.shows(image):
             return (self.as_picture(image) if self.clues else self), image
-        for path in filter(Path.exists, self.other_paths):
+        for path in filter(is_there, self.other_paths):
             if self.shows(other := read(path, self.scene)):
                 return self.as_picture(other), other
         if image is None:

@@ -164,7 +164,7 @@ class Study:
         elif isinstance(groups_from, str | PathLike):
             found = groups.from_table(Path(groups_from), self.images, self.titles)
         else:
-            found = {self[image].key: str(name).strip() for image, name in groups_from.items()}
+            found = {self[image].key: " ".join(str(name).split()) for image, name in groups_from.items()}
         return self.with_each(lambda image: replace(image, group=found[image.key]) if image.key in found else image)
 
     def relinked(self, image: Which, path: Location, *, even_if_changed: bool = False) -> "Study":
@@ -233,7 +233,11 @@ class Study:
         """Change a class's `name` or `colour`, or whether it is `ignored`, or `hidden` on screen."""
         for name in changes:
             check_choice("What a class has", name, ("name", "colour", "ignored", "hidden"))
-        return self.with_legend(self.legend.edited(class_id, **changes))
+        study, before = self.with_legend(self.legend.edited(class_id, **changes)), self.legend[class_id]
+        if not (self.audit and before in self.audit.audit.classes and study.legend[class_id] != before):
+            return study
+        classes = tuple(study.legend[class_id] if one == before else one for one in self.audit.audit.classes)
+        return replace(study, audit=self.audit._replace(audit=replace(self.audit.audit, classes=classes)))
 
     def with_cleanup(self, min_size: int = 0, max_hole: int = 0, classes: Sequence[int | str] = ()) -> "Study":
         """Remove small objects and holes; see `Model.cleaned`."""
@@ -350,11 +354,13 @@ class Study:
         return self if legend == self.legend_of_strokes else replace(self, legend_of_strokes=legend)
 
     def with_fixed(self, fixed: FixedModel | None) -> "Study":
-        """The touch-ups of earlier clusters go with those."""
+        """The touch-ups of earlier clusters go with those, and so does the counting of classes that are gone."""
         if fixed is self.fixed:
             return self
         study = self.with_each(lambda one: replace(one, cluster_touch_ups=None) if one.cluster_touch_ups else one)
-        return replace(study, fixed=fixed)
+        study = replace(study, fixed=fixed)
+        counted = tuple(class_id for class_id in self.measurements.object_classes if class_id in study.legend.ids)
+        return replace(study, measurements=replace(self.measurements, object_classes=counted))
 
     def excluding(self, size: Sequence[int], regions: Sequence[Region]) -> "Study":
         exclusions = [one for one in self.exclusions if one.size != tuple(size)]

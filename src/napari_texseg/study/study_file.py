@@ -15,7 +15,7 @@ from ..io.formats.records import Record
 from . import locations
 from .fingerprint import fingerprint_of
 from .learning import FixedModel, Learnt
-from .member import StudyImage
+from .member import StudyImage, is_there
 from .records import (
     ChoicesRecord,
     CluesRecord,
@@ -32,9 +32,8 @@ FORMAT = FileFormat("strokes", max_bytes=2 * 2**30, migrations=[migrations.strok
 
 
 def save(study: Study, path: Path) -> None:
-    if path.exists() and any(
-        image.path and image.path.exists() and path.samefile(image.path) for image in study.images
-    ):
+    files = (image.path for image in study.images if image.path and is_there(image.path))
+    if path.exists() and any(map(path.samefile, files)):
         raise InputError(f"Writing {path} would overwrite one of the study's images. Choose another name.")
     FORMAT.save(path, StudyRecord.of(study, path.parent).model_dump())
 

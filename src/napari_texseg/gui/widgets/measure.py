@@ -32,8 +32,11 @@ class MeasureWidget(Panel):
         self.regions, self.audit = RegionControls(self), AuditControls(self)
         self.intensity = CheckBox(text="with mean intensities", tooltip="Of every channel, in each class.")
         self.areas = self.button("Areas", self._measure_areas, "For each region, time point and class.")
-        self.objects = self.button("Objects", self._measure_objects, "Count and size the objects of the class above.")
-        self.texture = compact(ComboBox(label="Class", choices=self._class_choices, tooltip="Whose objects and holes."))
+        self.objects = self.button("Objects", self._measure_objects, "Count and size the connected objects of a class.")
+        self.counted = compact(ComboBox(choices=self._class_choices, tooltip="Whose objects are counted."))
+        self.cleaned = compact(
+            ComboBox(label="Clean up", choices=self._class_choices, tooltip="Whose objects and holes.")
+        )
         self.min_size = _size_box("Smallest object", "Smaller ones leave the map, the tables and the files.")
         self.max_hole = _size_box("Fill holes up to", "They leave the map, the tables and the files.")
         self.format = ComboBox(label="Labels as", choices=LABEL_FORMATS, tooltip="geojson gives outlines.")
@@ -46,8 +49,8 @@ class MeasureWidget(Panel):
         self.lay_out(
             self.regions.widget,
             row(self.areas, self.intensity),
-            form(self.texture, self.min_size, self.max_hole),
-            self.objects,
+            row(self.objects, self.counted),
+            form(self.cleaned, self.min_size, self.max_hole),
             self.status,
             self.progress,
             self.table,
@@ -56,9 +59,9 @@ class MeasureWidget(Panel):
             folded("What a run writes", form(self.format), *self.written.values()),
             folded("Audit: how far off are the fractions?", *self.audit.widgets),
         )
-        for control in (self.texture, self.min_size, self.max_hole):
+        for control in (self.cleaned, self.min_size, self.max_hole):
             control.changed.connect(self._on_cleanup)
-        for choice in (self.intensity, self.format, *self.written.values()):
+        for choice in (self.intensity, self.counted, self.format, *self.written.values()):
             choice.changed.connect(self._on_measurements)
 
     def detach(self) -> None:
@@ -72,11 +75,11 @@ class MeasureWidget(Panel):
         self.regions.refresh()
         self.audit.refresh()
         cleanup, wanted = self.study.legend.cleanup, self.study.measurements
-        with self.texture.changed.blocked():
-            self.texture.reset_choices()
-        chosen = (*(cleanup.classes if cleanup else wanted.object_classes), 0)[0]
+        for box, classes in ((self.counted, wanted.object_classes), (self.cleaned, cleanup.classes)):
+            with box.changed.blocked():
+                box.reset_choices()
+            set_quietly(box, next((class_id for class_id in classes if class_id in box.choices), 0))
         shown: dict[Any, Any] = {
-            self.texture: chosen if chosen in self.texture.choices else 0,
             self.min_size: cleanup.min_size,
             self.max_hole: cleanup.max_hole,
             self.intensity: wanted.intensities,
@@ -96,17 +99,16 @@ class MeasureWidget(Panel):
         return result.segmentation(), wanted.intensities, wanted.object_classes
 
     def _class_choices(self, _: Any) -> list[tuple[str, int]]:
-        return [("all", 0), *((texture.name, texture.id) for texture in self.study.classes)]
+        return [("all classes", 0), *((texture.name, texture.id) for texture in self.study.classes)]
 
     def _on_cleanup(self) -> None:
-        classes = [self.texture.value] if self.texture.value else []
-        sizes = self.min_size.value, self.max_hole.value
-        cleaned = classes if any(sizes) else []
-        self.do(lambda study: study.with_cleanup(*sizes, cleaned).with_measurements(object_classes=classes), self)
+        classes = [self.cleaned.value] if self.cleaned.value else []
+        self.do(lambda study: study.with_cleanup(self.min_size.value, self.max_hole.value, classes), self)
 
     def _on_measurements(self) -> None:
         wanted = {
             "intensities": self.intensity.value,
+            "object_classes": [self.counted.value] if self.counted.value else [],
             "objects": self.written["objects.csv"].value,
             "also": [name for name in EXTRAS if self.written[name].value],
             "format": self.format.value,

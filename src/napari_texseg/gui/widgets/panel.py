@@ -92,7 +92,7 @@ class Panel(Container):
         """The image on screen or, without the Segment widget, the topmost one."""
         if view := self.on_screen:
             return view
-        raise InputError("Open an image first.")
+        raise InputError("Choose an image in the Segment widget first.")
 
     @property
     def on_screen(self) -> ImageView | None:

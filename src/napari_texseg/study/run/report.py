@@ -136,7 +136,7 @@ class _Page(NamedTuple):
     def audit(self, estimate: Estimate) -> list[str]:
         assert self.study.audit
         audit, (low, high) = self.study.audit.audit, estimate.accuracy_interval
-        which = "This model's map" if audit.model == self.model.digest else "The map of an earlier model"
+        since = "" if audit.model == self.model.digest else " The model, or its classes, have changed since."
         rows = [
             [
                 self._named(row["class"], row["name"]),
@@ -149,7 +149,8 @@ class _Page(NamedTuple):
         ]
         return [
             f"<h2>Audit</h2><p>{sum(audit.answers > 0)} random points on {len(audit.sources)} image(s) were classed "
-            f"by eye. {which} was right on {estimate.accuracy:.0%} of the pixels ({low:.0%} to {high:.0%}).</p>",
+            f"by eye. The map at that time was right on {estimate.accuracy:.0%} of the pixels "
+            f"({low:.0%} to {high:.0%}).{since}</p>",
             *_table(
                 ["Class", "Region", "Corrected (%)", "95 % interval", "On that map"],
                 [True, bool(estimate.region_rows)],

@@ -15,7 +15,7 @@ from ...io.writers import names
 from ...io.writers.targets import check_targets
 from ...model import Model
 from .. import finding
-from ..member import StudyImage
+from ..member import StudyImage, is_there
 from ..study import Study
 from . import findings, report
 from .labelling import Labelled, Labelling, are_from_a_run
@@ -196,4 +196,6 @@ def _naming(member: StudyImage, title: str, error: InputError) -> InputError:
 
 def _is_small(image: StudyImage) -> bool:
     path = image.path
-    return bool(path and not image.scene_part and path.is_file() and path.stat().st_size < _SMALL_FILE_BYTES)
+    if not path or image.scene_part or not is_there(path):
+        return False
+    return path.is_file() and path.stat().st_size < _SMALL_FILE_BYTES
