@@ -294,6 +294,14 @@ def test_recovery_is_the_study_and_opens_what_it_can(bench, painted, scene, monk
     assert later.add_strokes(later.viewer.add_image(scene[0][:99], name="again")).data[9, 9] == 1
 
 
+def test_the_last_change_before_closing_can_be_recovered(bench, painted):
+    recovery.Recovery.of(bench.project)
+    bench.edit_class(1, name="late")
+    bench.close()
+    (copy,) = recovery.left_behind()
+    assert ts.Study.load(copy).classes[0].name == "late"
+
+
 @pytest.mark.parametrize("name", ["format-1/default.strokes", "format-2/default.strokes", "format-2/project.strokes"])
 def test_earlier_strokes_open_on_their_array(bench, name):
     stored = np.load((FIXTURES / name).with_name("grey.npz"))["image"]

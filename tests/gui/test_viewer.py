@@ -211,6 +211,19 @@ def test_unsaved_work_is_offered_after_a_crash(viewer, driving, scene, tmp_path,
     assert not recovery.left_behind()
 
 
+def test_closing_widgets_leaves_one_copy_until_the_study_is_saved(viewer, driving, scene, tmp_path):
+    viewer.add_image(scene[0])
+    viewer.add_labels(scene[2].copy())
+    widget, other = opened(viewer, "Segment"), opened(viewer, "Measure")
+    driving.settle(widget)
+    other.close()
+    assert not recovery.left_behind()
+    widget.close()
+    assert len(recovery.left_behind()) == 1
+    widget.workbench.save_strokes(tmp_path / "a.strokes")
+    driving.until(lambda: not recovery.left_behind(), 20)
+
+
 def test_class_menus_and_starting_afresh(viewer, driving, scene):
     viewer.add_image(scene[0], name="a")
     strokes, widget = viewer.add_labels(scene[2].copy()), opened(viewer, "Segment")

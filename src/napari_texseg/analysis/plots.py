@@ -71,7 +71,7 @@ def dots(fractions: Mapping[tuple[int, str, str], Sequence[float]], classes: Seq
                 sd = percents.std(ddof=1) if len(percents) > 1 else None
                 axes.errorbar(place, percents.mean(), sd, color="black", marker="_", markersize=22, capsize=4)
         axes.set_xticks(range(len(groups)), list(map(_as_text, groups)), rotation=45, ha="right")
-        axes.set(xlim=(-0.6, len(groups) - 0.4), ylim=(0, None))
+        axes.set(xlim=(-0.6, len(groups) - 0.4), ylim=(0, 1.05 * axes.get_ylim()[1]))
         axes.set_title(_as_text(name), fontsize=10)
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_ylabel("fraction (%)")

@@ -36,6 +36,7 @@ class Project:
         self.views = Views(Context(viewer, self.history, self.flow, self._report, self.undo, self.redo))
         self.listeners: list[Callable[[], None]] = []  # the one signal: called when anything that widgets show changes
         self.timers: list[Callable[[], None]] = []  # called at every tick
+        self.on_close: list[Callable[[], None]] = []
         self.is_attended = False  # the Segment widget is open, so layers join and results appear by themselves
         self.file: Path | None = None
         self.saved = self.study
@@ -168,6 +169,8 @@ class Project:
             self.tasks.cancel(owner)
         for display in filter(None, (result.display for result in self.views.results)):
             display.close()
+        for last_step in self.on_close:
+            last_step()
         self.flow.graph.executor.close()
 
     def _turn(self, turn: Callable[[], None]) -> None:

@@ -11,6 +11,7 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 from platformdirs import user_state_path
 
+from ..errors import InputError
 from ..study.study import Study
 from .graph.executor import Request
 from .project import Project
@@ -36,13 +37,13 @@ def discard(path: Path) -> None:
 
 
 class Recovery:
-    """A lock marks the copy of a viewer that is still open."""
+    """A study has one copy. A lock marks that of a viewer whose widgets are open."""
 
     def __init__(self, project: Project) -> None:
         self._project, self._executor = project, project.flow.graph.executor
         self._seen: Any = None
         self._due_at: float | None = None
-        self._held: tuple[Path, Any] | None = None
+        self._path, self._lock = _new_copy()
 
     @classmethod
     def of(cls, project: Project) -> "Recovery":
@@ -50,7 +51,9 @@ class Recovery:
         for timer in project.timers:
             if isinstance(recovery := getattr(timer, "__self__", None), cls):
                 return recovery
-        project.timers.append((recovery := cls(project)).poll)
+        recovery = cls(project)
+        project.timers.append(recovery.poll)
+        project.on_close.append(recovery.close)
         return recovery
 
     def poll(self) -> None:
@@ -62,40 +65,58 @@ class Recovery:
             return
         if not project.is_unsaved:
             self._due_at = None
-            if path := self.release():
-                discard(path)
+            self._discard()
         elif time.monotonic() > self._due_at:
             self._due_at = None
             self._executor.submit(self, Request("copy", partial(self._copy, project.flow.finished_study), self._report))
 
     def copy_now(self) -> None:
         self._project.take()
+        self._catch_up()
+
+    def close(self) -> None:
+        """The viewer is closing, and its layers may be gone. The very last change is kept too."""
+        with suppress(InputError, OSError):
+            self._catch_up()
+        self.release()
+
+    def release(self) -> Path | None:
+        """Give the copy, if there is one. It may now be offered."""
+        self._executor.finish(self)
+        self._lock.release()
+        return self._path if self._path.exists() else None
+
+    def leave(self) -> None:
+        """Another study follows. Unsaved work on this one stays on offer."""
+        self.copy_now()
+        self.release()
+        self._path, self._lock = _new_copy()
+
+    def _catch_up(self) -> None:
         self._executor.finish(self)
         if self._project.is_unsaved:
             self._copy(self._project.flow.finished_study)
-        elif path := self.release():
-            discard(path)
-
-    def release(self) -> Path | None:
-        """Stop writing to the present copy, which may then be offered."""
-        self._executor.finish(self)
-        held, self._held = self._held, None
-        if held:
-            held[1].release()
-        return held[0] if held else None
+        else:
+            self._discard()
 
     def _copy(self, study: Study) -> None:
-        if self._held is None:
-            _folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-            path = _folder() / f"{uuid4().hex}.strokes"
-            lock = FileLock(path.with_suffix(".lock"), thread_local=False)
-            lock.acquire()
-            self._held = path, lock
-        study.save(self._held[0])
+        if not self._lock.is_locked:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._lock.acquire()
+        study.save(self._path)
+
+    def _discard(self) -> None:
+        if path := self.release():
+            discard(path)
 
     def _report(self, answer: Future) -> None:
         if error := answer.exception():
             self._project.on_error(OSError(f"Unsaved work cannot be kept for recovery: {error}"))
+
+
+def _new_copy() -> tuple[Path, Any]:
+    path = _folder() / f"{uuid4().hex}.strokes"
+    return path, FileLock(path.with_suffix(".lock"), thread_local=False)
 
 
 def _folder() -> Path:

@@ -165,11 +165,14 @@ class Views:
     def meet_again(self) -> None:
         """Users' layers that show pictures of the study, but have no view, get one."""
         for layer in self.image_layers():
+            if self.owner_of(layer):
+                continue
             with suppress(InputError):
-                source = None if self.owner_of(layer) else LayerSource(self.channels(layer))
-                if source and (key := self._member_for(source).key) in self.context.study.places:
-                    for shown in self._join(source).source.layers if key not in self.open else ():
-                        shown.visible = True
+                source = LayerSource(self.channels(layer))
+                key = self._member_for(source).key
+                if key in self.context.study.places and key not in self.open:
+                    for channel in self._join(source).source.layers:
+                        channel.visible = True
 
     def take(self, everything: bool) -> None:
         closed, self._removed = {layer for layer in self._removed if layer not in self.viewer.layers}, set()

@@ -127,8 +127,10 @@ def _place(member: StudyImage) -> tuple[Path | None, int | str]:
 
 
 def _is_lost(member: StudyImage) -> bool:
+    """Whether its file is gone, or now holds another picture. Earlier formats have clues, which `found` checks."""
     try:
-        return member.found()[0].fingerprint != member.fingerprint and not member.clues
+        found, _ = member.found()
+        return not member.clues and found.fingerprint != member.fingerprint
     except InputError:
         return True
 

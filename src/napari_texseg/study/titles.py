@@ -9,7 +9,7 @@ from .member import StudyImage
 def distinct_titles(images: Sequence[StudyImage]) -> list[str]:
     """Each image's name. Namesakes get as many of their folders as it takes, and a number if that is not enough."""
     titles = [image.name for image in images]
-    folders = {index: list(images[index].path.parent.parts[1:]) for index in _repeated(titles) if images[index].path}  # type: ignore[union-attr]
+    folders = {index: list(path.parent.parts[1:]) for index in _repeated(titles) if (path := images[index].path)}
     while growing := [index for index in _repeated(titles) if folders.get(index)]:
         for index in growing:
             titles[index] = f"{folders[index].pop()}/{titles[index]}"

@@ -64,9 +64,7 @@ class Files:
             self._offer.value = f"There is unsaved work from {when}."
 
     def _begin(self, study: Study, path: Path | None) -> None:
-        """Unsaved work stays on offer for recovery."""
-        self._panel.recovery.copy_now()
-        self._panel.recovery.release()
+        self._panel.recovery.leave()
         self._project.begin(study, path)
         self._panel.say("")
 

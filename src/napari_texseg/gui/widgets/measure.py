@@ -30,7 +30,7 @@ class MeasureWidget(Panel):
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__(napari_viewer)
         self.regions, self.audit = RegionControls(self), AuditControls(self)
-        self.intensity = CheckBox(text="with mean intensities", tooltip="Of every channel, in each class.")
+        self.intensity = CheckBox(text="with intensities", tooltip="The mean of every channel, in each class.")
         self.areas = self.button("Areas", self._measure_areas, "For each region, time point and class.")
         self.objects = self.button("Objects", self._measure_objects, "Count and size the connected objects of a class.")
         self.counted = compact(ComboBox(choices=self._class_choices, tooltip="Whose objects are counted."))

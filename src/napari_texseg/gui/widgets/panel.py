@@ -69,7 +69,8 @@ class Panel(Container):
             self.project.listeners.remove(self._on_changed)
             with suppress(InputError, OSError):
                 self.recovery.copy_now()
-            self.recovery.release()
+            if not self.project.listeners:
+                self.recovery.release()
 
     def close(self) -> None:
         self.detach()

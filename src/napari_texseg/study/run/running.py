@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
@@ -41,9 +41,8 @@ def run_study(
     """`given` are the files and folders that the user named, and `notes` say which of those were skipped."""
     if not study.images:
         raise InputError("The study has no images. Add some, or name them after it.")
-    return Run(study, study.model(), folder, overwrite=overwrite, updates=True, given=given, notes=notes).start(
-        progress
-    )
+    run = Run(study, study.model(), folder, overwrite=overwrite, updates=True, given=given, notes=notes)
+    return run.start(progress)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,19 +64,13 @@ class Run:
     def start(self, progress: Progress) -> Outcome:
         self._prepare_folder()
         images, read = self.study.images, finding.scene_reader(self.level)
-        shares, done = [0.0] * len(images), 0.0
+        shares = _Shares(len(images), progress)
         results: dict[int, list[tuple[Labelled, Measured | None]]] = {}
         failures: dict[int, InputError] = {}
         changed: set[int] = set()
 
         def run_image(place: int) -> None:
-            def advance(part: float, whole: float) -> None:
-                nonlocal done
-                with self._lock:
-                    done, shares[place] = done + part / whole - shares[place], part / whole
-                    progress(min(done / len(images), 1))
-
-            member = images[place]
+            member, advance = images[place], partial(shares.advance, place)
             try:
                 found, image = member.found(read)
                 if member.fingerprint and found.fingerprint != member.fingerprint:
@@ -100,11 +93,13 @@ class Run:
             self.notes,
         )
         if self.with_report:
-            measured = [one for _, one in every if one]
-            problems = [self._without_folders(str(failure)) for failure in outcome.failures]
-            notes = list(map(self._without_folders, self.notes))
-            report.write(self.folder, self.study, self.model, measured, problems, notes, masked=bool(self.mask))
+            self._report([measured for _, measured in every if measured], outcome)
         return outcome
+
+    def _report(self, measured: list[Measured], outcome: Outcome) -> None:
+        problems = [self._without_folders(str(failure)) for failure in outcome.failures]
+        notes = list(map(self._without_folders, outcome.notes))
+        report.write(self.folder, self.study, self.model, measured, problems, notes, masked=bool(self.mask))
 
     def _prepare_folder(self) -> None:
         if self.folder.is_file():
@@ -187,6 +182,19 @@ class Run:
         for folder in self._known_folders:
             message = message.replace(str(folder), folder.name)
         return message
+
+
+class _Shares:
+    """How far each image is, and so the whole run."""
+
+    def __init__(self, count: int, progress: Progress) -> None:
+        self._shares, self._sum, self._progress, self._lock = [0.0] * count, 0.0, progress, Lock()
+
+    def advance(self, place: int, part: float, whole: float) -> None:
+        with self._lock:
+            self._sum += part / whole - self._shares[place]
+            self._shares[place] = part / whole
+            self._progress(min(self._sum / len(self._shares), 1))
 
 
 def _naming(member: StudyImage, title: str, error: InputError) -> InputError:
