@@ -296,7 +296,7 @@ def test_regions_objects_and_clean_up_in_the_measure_widget(viewer, driving, sce
     result, widget = Workbench(viewer).segment(image, model), opened(viewer, "Measure")
     rings = [[[0, 0], [200, 0], [200, 100], [0, 100], [0, 0]], [[10, 10], [30, 10], [30, 30], [10, 30], [10, 10]]]
     (tmp_path / "r.geojson").write_text(json.dumps({"type": "Polygon", "coordinates": rings}))
-    widget.load_regions(tmp_path / "r.geojson")
+    widget.regions.load_file(tmp_path / "r.geojson")
     widget.regions.leave_out.native.click()
     viewer.layers["left out"].add_ellipses(np.array([(60, 110), (20, 30)]))
     widget.intensity.value = True

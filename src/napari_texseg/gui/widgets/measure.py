@@ -1,7 +1,6 @@
 """The widget for numbers: regions, areas, objects, clean-up, what a run writes, and the audit."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import napari
@@ -67,9 +66,6 @@ class MeasureWidget(Panel):
     def detach(self) -> None:
         self.audit.auditor.pause()
         super().detach()
-
-    def load_regions(self, path: Path) -> None:
-        self.regions.load_file(path)
 
     def refresh(self) -> None:
         self.regions.refresh()
