@@ -155,6 +155,14 @@ def test_groups_get_their_mean_sd_and_n_and_a_blank_field_enters_none(study, mod
     assert "by group" in page() and "enters no mean" in page()
 
 
+def test_a_class_that_is_only_in_one_images_touch_ups_is_0_in_the_others(study, model):
+    touched_up(study.with_model(model), 1, 7).run("out")
+    rows = table("out/groups.csv")
+    assert {int(row["fraction_n"]) for row in rows} == {len(study.images)}
+    assert float(rows[-1]["fraction_mean"]) == pytest.approx(10 / 300 / len(study.images))
+    assert sum(float(row["fraction_mean"]) for row in rows) == pytest.approx(1)
+
+
 def test_an_image_counts_once_however_its_regions_overlap(study, model, scene):
     study = study.with_model(model).with_regions(0, boxes(left=(0, 0, 200, 100), right=(100, 0, 300, 100)))
     study.without_images(2, 3).run("out")

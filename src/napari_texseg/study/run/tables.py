@@ -1,6 +1,7 @@
 """The tables of a run: areas for each image, their means for each group, and the objects."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from math import isfinite
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -62,12 +63,16 @@ def spreads(measured: Sequence[Measured]) -> dict[Share, Spread]:
     """Each image counts once for all its regions together, and once for each by name. 0 of 0 is no fraction."""
     found: dict[Share, Spread] = {}
     any_regions = any(one.has_regions for one in measured)
+    classes = {(row["class"], row["name"]) for one in measured for row in one.findings.rows}
     for one in measured:
         rows: list[Row] = [row | {"region": ALL_REGIONS} for row in one.findings.totals] if any_regions else []
-        for row in rows + one.findings.rows:
-            fractions = found.setdefault(_share(one.group, row), Spread([])).fractions
-            if isfinite(row["fraction"]):
-                fractions.append(row["fraction"])
+        own = {_share(one.group, row): row["fraction"] for row in rows + one.findings.rows}
+        is_counted = {(share.time, share.region): isfinite(fraction) for share, fraction in own.items()}
+        for (time, region), (class_id, name) in product(is_counted, classes):
+            share = Share(one.group, time, region, class_id, name)
+            fractions = found.setdefault(share, Spread([])).fractions
+            if is_counted[time, region]:
+                fractions.append(own.get(share, 0.0))  # a class may be only in the touch-ups of other images
     return dict(sorted(found.items(), key=lambda item: _order(item[0])))
 
 
