@@ -2,6 +2,7 @@
 
 import gc
 import time
+from collections import deque
 from functools import wraps
 
 import click
@@ -13,10 +14,11 @@ from qtpy.QtWidgets import QApplication
 from timing import tiled
 
 from napari_texseg import samples
+from napari_texseg.gui.graph.flow import Flow
 from napari_texseg.gui.project import Project
 
 SAMPLE = samples.textures()
-POLLS, COLLECTIONS = [], []
+POLLS, COLLECTIONS, DRAFTS_SHOWN = [], [], deque([0], maxlen=1)
 
 
 def timed(poll):
@@ -35,6 +37,17 @@ def time_collection(phase, _):
         time_collection.started = time.perf_counter()
     else:
         COLLECTIONS.append(time.perf_counter() - time_collection.started)
+
+
+def noting_drafts(finish_when_paused):
+    """The tick that finds a draft's view complete may at once start on the final model, and be busy again."""
+
+    def wrapped(flow, on_screen):
+        if on_screen:
+            DRAFTS_SHOWN.append(flow.draft.version)
+        finish_when_paused(flow, on_screen)
+
+    return wrapped
 
 
 def until(condition):
@@ -64,7 +77,7 @@ def run(name, data, corner, roam, count):
     camera, project, flow = viewer.scene.camera, widget.project, widget.project.flow
     widget.classes[0][0].native.click()
     strokes, latencies, finals, memory = viewer.layers[-1], [], [], []
-    strokes.brush_size, result = 10, widget.view().result()
+    widget.view().painting.strokes.brush_size, result = 10, widget.view().result()  # in pixels of the image
     for index in range(count + 4):
         centre = corner + (random.integers(-roam, roam + 1, 2) if index > 3 else 0)
         camera.center, camera.zoom = (0, *centre), min(viewer.canvas.size) / 1024
@@ -80,7 +93,7 @@ def run(name, data, corner, roam, count):
             until(lambda: not project.busy)
             POLLS.clear()
             continue
-        until(lambda b=before: flow.draft.version != b and not result.busy)
+        until(lambda b=before: DRAFTS_SHOWN[-1] > b)
         QApplication.processEvents()
         latencies.append(time.perf_counter() - ended)
         if index % 5 == 0:  # otherwise the user paints on
@@ -100,6 +113,7 @@ def run(name, data, corner, roam, count):
 def main(strokes):
     gc.callbacks.append(time_collection)
     Project.tick = timed(Project.tick)
+    Flow.finish_when_paused = noting_drafts(Flow.finish_when_paused)
     print(
         "| Image | First update: median, 95 %, worst | Final model | Stall | Collector | Memory | Opening |\n"
         + "|---" * 7
