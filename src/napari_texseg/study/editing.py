@@ -74,12 +74,12 @@ def without_derived(study: Study, key: int, derived_key: int) -> Study:
 def combined(study: Study, loaded: Study) -> Study:
     """The loaded study, after those images of this one that it does not have."""
     files = {(image.path, image.scene) for image in loaded.images if image.path}
-    pictures = [image for image in loaded.images if image.is_missing]
+    missing = [image for image in loaded.images if image.is_missing]
 
     def is_in_loaded(image: StudyImage) -> bool:
         if image.pixels is None:
             return (image.path, image.scene) in files
-        return any(other.recognises(image.pixels, image.name) for other in pictures)
+        return any(other.recognises(image.pixels, image.name) for other in missing)
 
     others = learning_from(replace(study, images=tuple(one for one in study.images if not is_in_loaded(one))), None)
     legend = loaded.legend_of_strokes.with_classes(

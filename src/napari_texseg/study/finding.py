@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
+from itertools import count
 from pathlib import Path
 
 from ..data.image import Image
@@ -73,7 +74,7 @@ def images_in(
         if not path.exists():
             raise InputError(f"There is no file or folder at {path}.")
     members = [member for source in sources(inputs, notify, deep=True) for member in specimens(source, notify)]
-    read, done = scene_reader(), iter(range(1, len(members) + 1))
+    read, done = scene_reader(), count(1)
 
     def with_fingerprint(member: StudyImage) -> StudyImage | None:
         progress(next(done) / len(members))
@@ -137,11 +138,13 @@ def _is_lost(member: StudyImage) -> bool:
 
 def _relinked(lost: Sequence[StudyImage], new: StudyImage) -> StudyImage | None:
     """The lost member whose picture the new one is. Of several, that of the same name comes first."""
+    if not lost:
+        return None
+    try:
+        _, image = new.found()
+    except InputError:
+        return None
     for old in sorted(lost, key=lambda old: old.name != new.name):
-        try:
-            image = new.found()[1]
-        except InputError:
-            return None
         if old.recognises(image, new.name):
             found = old.as_picture(image)
             return replace(found, name=new.name, scene_part=new.scene_part) if new.path else found

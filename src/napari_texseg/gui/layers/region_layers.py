@@ -43,7 +43,7 @@ class RegionLayers:
     def layer_for(self, purpose: Purpose) -> Shapes:
         """To draw on."""
         if purpose not in self._shown or self._shown[purpose].layer not in self._context.viewer.layers:
-            self._show(purpose, self._sorted(self._context.study).get(purpose, ()))
+            self._show(purpose, self._by_purpose(self._context.study).get(purpose, ()))
         return self._shown[purpose].layer
 
     def take(self) -> None:
@@ -63,7 +63,7 @@ class RegionLayers:
 
     def draw(self) -> None:
         """A layer that the user closed comes back when its regions change."""
-        wanted = self._sorted(self._context.study)
+        wanted = self._by_purpose(self._context.study)
         for purpose in sorted(wanted.keys() | self._shown.keys()):
             if purpose not in self._shown or self._shown[purpose].regions != wanted.get(purpose, ()):
                 self._show(purpose, wanted.get(purpose, ()))
@@ -71,10 +71,10 @@ class RegionLayers:
     def place(self, grid: Grid) -> None:
         same_axes, self.grid = grid.axes == self.grid.axes, grid
         if not same_axes:
-            return self.close()
+            self.close()
+            return
         for purpose, shown in self._shown.items():
             shapes.placement(grid, purpose.on_planes).move(shown.layer)
-        return None
 
     def close(self) -> None:
         for layer in self.layers:
@@ -85,7 +85,7 @@ class RegionLayers:
     def _size(self) -> tuple[int, ...]:
         return self.grid.layout.grid()[3:]
 
-    def _sorted(self, study: Study) -> dict[Purpose, tuple[Region, ...]]:
+    def _by_purpose(self, study: Study) -> dict[Purpose, tuple[Region, ...]]:
         found: dict[Purpose, list[Region]] = {}
         for region in study.image(self._key).regions:
             use = LEFT_OUT if region.excluded else REGIONS
@@ -95,7 +95,7 @@ class RegionLayers:
         return {purpose: tuple(regions) for purpose, regions in found.items()}
 
     def _with(self, study: Study, purpose: Purpose, regions: Sequence[Region]) -> Study:
-        by_purpose = self._sorted(study) | {purpose: tuple(regions)}
+        by_purpose = self._by_purpose(study) | {purpose: tuple(regions)}
         shared = purpose.use == LEFT_OUT_OF_ALL
         kept = [one for other, own in by_purpose.items() if (other.use == LEFT_OUT_OF_ALL) == shared for one in own]
         return study.excluding(self._size, kept) if shared else study.with_changed(self._key, regions=tuple(kept))
