@@ -4,6 +4,7 @@ from .analysis.areas import Measurement, measure
 from .analysis.audit import Audit, Estimate, audit
 from .analysis.labels import clean
 from .analysis.objects import Objects, measure_objects
+from .analysis.suggestions import Place, suggest
 from .classify.fitting import NetworkSettings
 from .components import Components, reduce_features
 from .data.arrays import as_image
@@ -36,6 +37,7 @@ __all__ = [
     "MomentFeatures",
     "NetworkSettings",
     "Objects",
+    "Place",
     "PyramidFeatures",
     "Regions",
     "Settings",
@@ -54,5 +56,6 @@ __all__ = [
     "open_regions",
     "reduce_features",
     "segment",
+    "suggest",
     "train",
 ]

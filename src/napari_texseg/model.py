@@ -9,29 +9,31 @@ from typing import Any
 
 import numpy as np
 
-from .classify.decision import winners
+from .classify import results
+from .classify.lookout import Lookout
 from .classify.network import softmax
 from .classify.refinement import Refinement
 from .classify.report import Report
 from .classify.stages import Stages
 from .data.arrays import aligned, as_image
+from .data.boxes import whole
 from .data.classes import MAX_CLASSES, TextureClass, chosen_ids, named_classes
 from .data.cleanup import Cleanup
 from .data.image import ArrayLike
 from .data.sparse_labels import SparseLabels
 from .data.touch_ups import ERASED
 from .engine import overlap
-from .engine.guard import Gain
+from .engine.guard import Frame, Gain
 from .engine.job import Job, Output
 from .errors import InputError, check_choice, check_range
 from .features.channels import is_named
+from .features.exposure import Stretch
 from .features.extractor import Extractor
 from .features.planes import EVERYWHERE, FeatureMaps, Focus, Planes
 from .kernels.arithmetic import mix
 from .kernels.buffers import empty
 
-RESULTS = ("labels", "probabilities", "uncertainty")
-_LEAST_TRUST = 0.05
+RESULTS = ("labels", "probabilities", "uncertainty", "unfamiliarity")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +57,7 @@ class Model:
     report: Report | None = None
     merged: tuple[int, ...] = ()  # the class of each of the networks' outputs, where several share one
     cleanup: Cleanup = field(default_factory=Cleanup)
+    lookout: Lookout | None = None
 
     def __post_init__(self) -> None:
         check_range("The number of classes", len(self.classes), 2, MAX_CLASSES)
@@ -91,7 +94,7 @@ class Model:
         axes : str, optional
             A letter for each dimension of an array, such as "CYX"; see `as_image`.
         mask : array, Image or Regions, optional
-            Work only where it is not 0. It has the labels' shape, or that of one plane.
+            Work only where it is not 0, as if there were nothing else. It has the labels' shape, or that of one plane.
         gain : float or "auto", optional
             The image's values are this many times the training image's, such as 257 for 16 bits after 8.
             "auto" finds it for each frame.
@@ -126,9 +129,33 @@ class Model:
         Returns
         -------
         numpy or dask array
-            float32 from 0, sure of one class, to 1, all equally likely.
+            float32 from 0, sure of one class, to 1, all equally likely. It is high where the networks hesitate or
+            disagree, and where the texture is unfamiliar.
         """
         return overlap.result(self.job(as_image(image, axes), ["uncertainty"], **options), tile)
+
+    def predict_unfamiliarity(
+        self, image: ArrayLike, *, axes: str | None = None, tile: int | None = None, **options: Any
+    ) -> ArrayLike:
+        """Give how unlike all paint each pixel's surroundings are. The parameters are those of `predict`.
+
+        Returns
+        -------
+        numpy or dask array
+            float32 from 0 to 1. Above 0.5, the pixel counts as unfamiliar, and its label is a guess.
+        """
+        return overlap.result(self.job(as_image(image, axes), ["unfamiliarity"], **options), tile)
+
+    def stretches(self, image: ArrayLike, *, axes: str | None = None, **options: Any) -> dict[Frame, Stretch]:
+        """Say which frames `predict` brings to the model's grey levels. It takes `mask` and `gain` too.
+
+        Returns
+        -------
+        dict
+            From a frame's position, time and plane to the `factor` and the `addend` that its values get.
+        """
+        job = self.job(as_image(image, axes), [], **options)
+        return job.guard.stretches(whole(job.image.grid(job.view.level)))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to a file, by custom with the suffix .texseg."""
@@ -172,20 +199,32 @@ class Model:
         return [feature.name for feature in self.extractor.outputs]
 
     def cells(self, maps: FeatureMaps, focus: Focus = EVERYWHERE) -> Planes:
-        """The probability of each class and, last, the familiarity."""
+        """The probability of each class, and then the planes that `classify.results` lists."""
         evidence = self.stages[0](maps, focus)
+        first_scores, looked_out = evidence.scores, None
+        if focus.doubt and self.lookout:
+            looked_out = self.lookout(maps).enlarged(first_scores.step)
         del maps  # a third of a tile's memory
         for stage in self.stages[1:]:
             evidence = stage(evidence)
-        *_, scores, familiarity = evidence
-        familiarity = familiarity.cropped(scores.box).enlarged(scores.step)
-        values = empty((len(self.classes) + 1, *scores.values.shape[1:]))
-        if self.merged:
-            mix(np.eye(len(self.classes))[list(self.merged)], [softmax(scores.values)], out=values[:-1])
-        else:
-            softmax(scores.values, values[:-1])
-        values[-1] = familiarity.values[0]
-        return self.refinement(scores.depending_on(familiarity).with_values(values), len(self.classes))
+        scores, count = evidence.scores, len(self.classes)
+        values = empty((count + 1 + 2 * focus.doubt, *scores.values.shape[1:]))
+        self._probabilities(scores.values, values[:count])
+
+        def on_final_cells(planes: Planes) -> np.ndarray:
+            return planes.cropped(scores.box).enlarged(scores.step).values
+
+        values[count] = on_final_cells(evidence.familiarity)[0]
+        if focus.doubt:
+            early = on_final_cells(first_scores.with_values(self._probabilities(first_scores.values)))
+            values[count + 1] = (early + values[:count]).max(axis=0) / 2
+            values[count + 2] = on_final_cells(looked_out)[0] if looked_out else 1
+        return self.refinement(scores.depending_on(*filter(None, [looked_out])).with_values(values), count)
+
+    def _probabilities(self, scores: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        if not self.merged:
+            return softmax(scores, out)
+        return mix(np.eye(len(self.classes))[list(self.merged)], [softmax(scores)], out=out)
 
     def cleaned(self, min_size: int = 0, max_hole: int = 0, classes: Sequence[int | str] = ()) -> "Model":
         """Give a model whose labels have no small objects or holes, wherever it is used.
@@ -222,7 +261,7 @@ class Model:
     def job(
         self,
         image: ArrayLike,
-        results: Sequence[str],
+        names: Sequence[str],
         mask: ArrayLike = None,
         gain: Gain = None,
         touch_ups: ArrayLike = None,
@@ -237,7 +276,7 @@ class Model:
             "labels": Output(
                 "labels",
                 ids.dtype,
-                partial(_labels, ids),
+                partial(results.labels, ids),
                 (),
                 0,
                 tuple(classes[i] for i in sorted(classes)),
@@ -245,32 +284,21 @@ class Model:
                 self.cleanup,
             ),
             "probabilities": Output(
-                "probabilities", np.dtype("f4"), _probabilities, tuple(c.name for c in self.classes)
+                "probabilities",
+                np.dtype("f4"),
+                partial(results.probabilities, len(ids)),
+                tuple(c.name for c in self.classes),
             ),
-            "uncertainty": Output("uncertainty", np.dtype("f4"), _uncertainty),
+            "uncertainty": Output(
+                "uncertainty", np.dtype("f4"), partial(results.uncertainty, len(ids)), needs_doubt=True
+            ),
+            "unfamiliarity": Output(
+                "unfamiliarity", np.dtype("f4"), partial(results.unfamiliarity, len(ids)), needs_doubt=True
+            ),
         }
-        for name in results:
+        for name in names:
             check_choice("A result", name, RESULTS)
-        return Job.of(self, image, [outputs[name] for name in results], mask, gain)
-
-
-def _labels(ids: np.ndarray, cells: Planes, centres: Sequence[np.ndarray]) -> np.ndarray:
-    return winners(cells.with_values(cells.values[:-1]), centres, ids)
-
-
-def _probabilities(cells: Planes, centres: Sequence[np.ndarray]) -> np.ndarray:
-    """An unfamiliar texture fades towards equal shares, but not so far that the likeliest class is lost."""
-    values = cells.at(centres)
-    trust, even = np.maximum(values[-1], np.float32(_LEAST_TRUST)), np.float32(1 / (len(values) - 1))
-    probabilities = values[:-1] - even  # a copy: `values` may be a view of cells that other outputs read too
-    probabilities *= trust
-    probabilities += even
-    return probabilities
-
-
-def _uncertainty(cells: Planes, centres: Sequence[np.ndarray]) -> np.ndarray:
-    values = _probabilities(cells, centres)
-    return np.clip((1 - values.max(axis=0)) * np.float32(len(values) / (len(values) - 1)), 0, 1)
+        return Job.of(self, image, [outputs[name] for name in names], mask, gain, self.stages[0].opinion)
 
 
 def _in_words(settings: Any) -> str:

@@ -7,7 +7,7 @@ PIXELS = np.random.default_rng(0).uniform(10, 200, (3, 1, 30, 40))
 
 def planes_of(colour):
     intensity = Intensity.fit([PIXELS], "abc", colour, IntensityRule(stretch=False, centre=False))
-    return intensity(PIXELS)[0]
+    return intensity(PIXELS)
 
 
 def test_colour_becomes_luminance_and_two_opponents():

@@ -11,7 +11,7 @@ from .network import Network
 MAX_CENTRES = 1024
 _RIDGE = 8e-4
 _SHARPNESS = 5.0
-_STRANGE = 4.0  # times the squared distance from the nearest centre that most samples keep within
+STRANGE = 4.0  # times the squared distance from the nearest centre that most samples keep within
 _LMS_DOUBLINGS = 30
 _ROUGHLY = 0.005  # centres within a class need not settle
 
@@ -101,7 +101,7 @@ def fit_wide_network(
     gram = answers.T @ answers + ridge * (gaussian_units(centres, centres, width) + 1e-4 * np.eye(len(centres)))
     target = answers.T @ (roots * targets)
     output = np.linalg.solve(gram, target) if settings.solver == "direct" else lms(gram, target, settings.learning_rate)
-    familiar = _STRANGE * max(float(np.quantile(-exponents.max(axis=1), 0.9)), 0.02)
+    familiar = STRANGE * max(float(np.quantile(-exponents.max(axis=1), 0.9)), 0.02)
     return Network(centres, np.full(len(centres), width), output, np.zeros(targets.shape[1]), False, 1.0, familiar)
 
 

@@ -7,11 +7,13 @@ from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from ..engine.trial import Opinion
 from ..errors import InputError, check_range
 from ..features.planes import EVERYWHERE, FeatureMaps, Focus, Planes, projected
 from ..kernels.arithmetic import f32
 from ..reduction.linear import Projection
 from .edges import EdgeAverage
+from .fitting import STRANGE, squared_distances
 from .network import Network, softmax
 
 _MOST_GUIDES = 5
@@ -46,9 +48,20 @@ class FeatureStage:
     kind: Literal["features"] = "features"
 
     def __call__(self, maps: FeatureMaps, focus: Focus = EVERYWHERE) -> Evidence:
-        components = _projected(maps.groups, self.projection, min(group.step for group in maps.groups))
+        components = self.components(maps)
         values = _scores(self.network, [components], familiarity=True)
         return Evidence(maps.narrow, focus, (components,), *map(components.with_values, (values[:-1], values[-1:])))
+
+    def components(self, maps: FeatureMaps) -> Planes:
+        return _projected(maps.groups, self.projection, min(group.step for group in maps.groups))
+
+    def opinion(self, maps: FeatureMaps) -> Opinion:
+        """Of every second cell."""
+        cells = self.components(maps).values[..., ::2, ::2]
+        squares = squared_distances(self.network.centres.astype(f32), cells.reshape(len(cells), -1).T)
+        usual = (self.network.widths**2 * self.network.familiar / STRANGE).astype(f32)
+        classes = self.network.scores([np.ascontiguousarray(cells)]).argmax(axis=0)
+        return Opinion((squares / usual[:, None]).reshape(-1, *classes.shape), classes)
 
     def on_samples(self, features: np.ndarray) -> np.ndarray:
         """The scores of samples x features, classes first."""

@@ -64,7 +64,7 @@ def pyramid_shapes(shape: Sequence[int]) -> list[tuple[int, ...]]:
 def sample_boxes(within: Box) -> list[Box]:
     """Small ones from all over a box."""
     corner = tuple(slice(-span.start, 0) for span in within)
-    return [relative(box, corner) for box in spread_tiles(shape_of(within), (1, 1, 1, 256, 256), 24)]
+    return [relative(box, corner) for box in spread_tiles(shape_of(within), (1, 1, 1, 256, 256), 20)]
 
 
 def sample_pixels(image: Image, within: Box | None = None, level: int = 0) -> list[np.ndarray]:

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..kernels import filters
 from .image import Box, Image
-from .missing import FILL_HALO
 
 _SAME = 0.02  # sizes closer than this are the same size, rounded differently
+SPECK_HALO = 1  # a hot pixel is known by its neighbours
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class ResampledImage:
     @property
     def reach(self) -> int:
         """How many of the level's pixels resampling reads beyond a working pixel."""
-        return 1 + FILL_HALO + self.sharp * filters.LOBES
+        return 1 + SPECK_HALO + self.sharp * filters.LOBES
 
     def around(self, box: Box, halo: Sequence[int] = (0, 0, 0), alignment: Sequence[int] = (1, 1, 1)) -> "Surroundings":
         """What an image box depends on. It starts on a cell's edge, so cells never shift."""
@@ -59,6 +59,10 @@ class ResampledImage:
             slice(min(max(floor(s.start / k) - h, 0), n - 1) // a * a, min(ceil(s.stop / k) + h, n))
             for s, k, n, h, a in zip(box, self.scale, self.shape, (0, 0, *halo), (1, 1, *alignment), strict=True)
         )
+        return self.at(working)
+
+    def at(self, working: Box) -> "Surroundings":
+        """What a box of working pixels is made from."""
         source = tuple(
             s if r == 1 else slice(max(floor(s.start * r) - self.reach, 0), min(ceil(s.stop * r) + self.reach, n))
             for s, r, n in zip(working, self.ratio, self.image.grid(self.level), strict=True)

@@ -20,8 +20,10 @@ from ..data.resampling import ResampledImage, Surroundings
 from ..data.touch_ups import touched
 from ..errors import InputError, check_range
 from ..features.extractor import Extractor
+from ..features.gaps import Gaps
 from ..features.planes import EVERYWHERE, FeatureMaps, Focus, Planes, Triple
 from .guard import Gain, Guard
+from .trial import Judge
 
 
 class Output(NamedTuple):
@@ -35,6 +37,7 @@ class Output(NamedTuple):
     classes: tuple[TextureClass, ...] = ()  # of labels
     touch_ups: Image | None = None
     cleanup: Cleanup | None = None
+    needs_doubt: bool = False
 
 
 class Head(Protocol):
@@ -50,6 +53,15 @@ class Head(Protocol):
     def cells(self, maps: FeatureMaps, focus: Focus = EVERYWHERE) -> Planes: ...
 
 
+class Prepared(NamedTuple):
+    """The working pixels around a box, ready for their features."""
+
+    around: Surroundings
+    planes: Planes
+    focus: Focus
+    hidden: np.ndarray | None  # which of the box's pixels are outside the mask, or have no data
+
+
 _PROBES: WeakKeyDictionary[Head, Planes] = WeakKeyDictionary()
 
 
@@ -58,20 +70,34 @@ class Job:
     head: Head
     view: ResampledImage
     outputs: tuple[Output, ...]
-    mask: Image | None = None
+    mask: Image | None = None  # where there are results
     gain: Gain = None
+    seen: Image | None = None  # which pixels have a say in them
+    judge: Judge | None = None  # of a model, by which its guard judges frames
+    doubt: bool = False  # the cells also tell how sure a model is, whether or not an output needs that
 
     @classmethod
-    def of(cls, head: Head, image: Image, outputs: Sequence[Output], mask: ArrayLike = None, gain: Gain = None) -> Self:
+    def of(
+        cls,
+        head: Head,
+        image: Image,
+        outputs: Sequence[Output],
+        mask: ArrayLike = None,
+        gain: Gain = None,
+        judge: Judge | None = None,
+    ) -> Self:
+        """What a mask hides has no say. Regions only choose where to work, so of those just the exclusions hide."""
         if gain != "auto":
             check_range('gain, if not "auto",', gain, 1e-30, 1e30)
-        elif not head.extractor.exposure.frames:
-            raise InputError(
-                "This model keeps too little of its grey levels for auto. Train it again, or give a number."
-            )
-        mask = mask.on(image).as_mask() if isinstance(mask, Regions) else mask
-        mask = None if mask is None else aligned(mask, image, "mask", any_plane=True)
-        return cls(head, head.geometry.view(image), tuple(outputs), mask, gain)
+        elif judge is None:
+            raise InputError("Only a model can find the gain. Give it as a number.")
+        if isinstance(mask, Regions):
+            exclusions = Regions(tuple(region for region in mask.items if region.excluded))
+            mask, seen = mask.on(image).as_mask(), exclusions.on(image).as_mask() if exclusions.items else None
+        else:
+            mask = seen = None if mask is None else aligned(mask, image, "mask", any_plane=True)
+        doubt = any(output.needs_doubt for output in outputs)
+        return cls(head, head.geometry.view(image), tuple(outputs), mask, gain, seen, judge, doubt)
 
     @property
     def image(self) -> Image:
@@ -84,7 +110,7 @@ class Job:
 
     @cached_property
     def guard(self) -> Guard:
-        return Guard(self.head.extractor, self.view, self.gain)
+        return Guard(self.head.extractor, Gaps(self.extractor.intensity, self.view, self.seen), self.gain, self.judge)
 
     @property
     def probe(self) -> Planes:
@@ -119,17 +145,23 @@ class Job:
         return self.tile(box, pixels).outputs()
 
     def tile(self, box: Box, pixels: np.ndarray | None = None) -> "Tile":
-        around, outside = self.around(box), self.outside_mask(box)
-        if outside is not None and outside.all():
-            return Tile(self, box, around, None, outside)
+        if (prepared := self.prepared(box, pixels)) is None:
+            return Tile(self, box, self.around(box), None, np.ones((1,) * len(box), bool))
+        cells = self.head.cells(self.extractor.features.extract(prepared.planes), prepared.focus)
+        return Tile(self, box, prepared.around, cells, prepared.hidden)
+
+    def prepared(self, box: Box, pixels: np.ndarray | None = None) -> Prepared | None:
+        """None if the box lies outside the mask."""
+        around, hidden = self.around(box), self.outside_mask(box)
+        if hidden is not None and hidden.all():
+            return None
         wide = grown(box, self.margins, self.image.grid())
-        pixels = self.guard(wide, around, around.read() if pixels is None else pixels)
-        tile, missing = self.extractor.prepared(around, pixels)
-        wanted = [slice(int(along[0]), int(along[-1]) + 1) for along in self.positions(around, wide)]
-        cells = self.head.cells(self.extractor.features.extract(tile), Focus(wanted, self.halo))
+        pixels = around.read() if pixels is None else pixels
+        pixels, missing = self.guard(around.source, pixels, self.view.around(wide).source)
         if missing is not None:
-            outside = missing[around.under(around.centres(box))] | (False if outside is None else outside)
-        return Tile(self, box, around, cells, outside)
+            hidden = missing[around.under(around.centres(box))] | (False if hidden is None else hidden)
+        wanted = [slice(int(along[0]), int(along[-1]) + 1) for along in self.positions(around, wide)]
+        return Prepared(around, self.extractor.prepared(around, pixels), Focus(wanted, self.halo, self.doubt), hidden)
 
     def positions(self, around: Surroundings, box: Box) -> list[np.ndarray]:
         """Of a box's pixels among the working ones. Without 3-D moments, all its frames lie along Z."""

@@ -1,6 +1,6 @@
 """Windows: the parts of an image that learning looks at, and their feature stacks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import ceil, floor, prod
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from ..data.boxes import spread_tiles
 from ..data.image import Box
 from ..data.resampling import ResampledImage
 from ..features.extractor import Extractor
+from ..features.gaps import Gaps
 from ..features.planes import FeatureMaps, Planes, stacked
 
 _EDGES = {1: 256, 2: 512, 4: 512}  # working pixels, by stride
@@ -63,15 +64,21 @@ def spread_windows(extractor: Extractor, view: ResampledImage, values: int) -> l
 
 
 def window_features(
-    extractor: Extractor, view: ResampledImage, box: Box, margin: Sequence[int] = (0, 0, 0)
+    extractor: Extractor,
+    view: ResampledImage,
+    box: Box,
+    margin: Sequence[int] = (0, 0, 0),
+    alter: Callable[[Planes], Planes] | None = None,
 ) -> WindowFeatures:
-    """`margin` asks for this many more cells on each side, where the image has them."""
+    """`margin` asks for this many more cells on each side, where the image has them. `alter` changes the pixels."""
     step = extractor.step
     halo = [
         h + m * s for h, m, s in zip(extractor.margin(stacked(extractor.probe.groups, step)), margin, step, strict=True)
     ]
     around = view.around(box, halo, extractor.alignment)
-    (groups, narrow), missing = extractor.extract(around, extractor.read(around))
+    pixels, missing = Gaps(extractor.intensity, view).filled(around.source, extractor.read(around))
+    tile = extractor.prepared(around, pixels)
+    groups, narrow = extractor.features.extract(alter(tile) if alter else tile)
     planes = stacked(groups, step)
     kept, origin, core, centres = [], [], [], [np.zeros(1), np.zeros(1)]
     for axis, (span, working) in enumerate(zip(box[2:], around.working[2:], strict=True)):
@@ -86,8 +93,8 @@ def window_features(
         origin.append(first + low)
         core.append(slice(start - low, stop - low))
         centres.append((np.arange(low, high) + 0.5) * step[axis])
-    pixels = [slice(span.start * size, span.stop * size) for span, size in zip(kept, step, strict=True)]
-    grids = [planes.cropped(pixels), *(stacked([one.cropped(pixels) for one in own], own[0].step) for own in narrow)]
+    wanted = [slice(span.start * size, span.stop * size) for span, size in zip(kept, step, strict=True)]
+    grids = [planes.cropped(wanted), *(stacked([one.cropped(wanted) for one in own], own[0].step) for own in narrow)]
     planes, *finer = (replace(grid, origin=(0, 0, 0)) for grid in grids)
     valid = np.ones(planes.values.shape[1:], bool) if missing is None else ~missing[around.under(centres)][0, 0]
     return WindowFeatures(planes, tuple(origin), tuple(core), valid, finer)

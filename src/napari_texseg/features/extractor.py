@@ -9,8 +9,7 @@ from typing import Self
 import numpy as np
 
 from ..data.image import MAX_CHANNELS, Image
-from ..data.missing import FILL_HALO
-from ..data.resampling import ResampledImage, Surroundings
+from ..data.resampling import SPECK_HALO, ResampledImage, Surroundings
 from ..errors import InputError, check_range
 from ..kernels.arithmetic import f32
 from . import Features, channels
@@ -79,7 +78,7 @@ class Extractor:
     @cached_property
     def probe(self) -> FeatureMaps:
         """The features of one blank pixel, which tell their names, cells and halos."""
-        return self.features.extract(self._planes(np.zeros((len(self.intensity.channels), 1, 1, 1), f32)))
+        return self.features.extract(self.planes(np.zeros((len(self.intensity.channels), 1, 1, 1), f32)))
 
     @cached_property
     def outputs(self) -> list[Feature]:
@@ -94,9 +93,9 @@ class Extractor:
         return max(group.step for group in self.probe.groups)
 
     def margin(self, result: Planes) -> Triple:
-        """The halo of a tile, given what the pipeline makes of the probe: interpolation and NaN filling add to it."""
+        """The halo of a tile, given what the pipeline makes of the probe: interpolation and hot pixels add to it."""
         depth, height, width = (h + 2 * (s > 1) * s + 1 for h, s in zip(result.halo, result.step, strict=True))
-        return (depth if self.aspect else 0, height + FILL_HALO, width + FILL_HALO)
+        return (depth if self.aspect else 0, height + SPECK_HALO, width + SPECK_HALO)
 
     def view(self, image: Image) -> ResampledImage:
         """The image at the working resolution, if it has the channels and the detail that the model needs."""
@@ -126,17 +125,11 @@ class Extractor:
     def read(self, around: Surroundings) -> np.ndarray:
         return channels.picked(self.intensity.names, around.view.image, around.read())
 
-    def extract(self, around: Surroundings, pixels: np.ndarray) -> tuple[FeatureMaps, np.ndarray | None]:
-        """The features of what `read` gave for some surroundings, and which of those pixels are missing, if any."""
-        tile, missing = self.prepared(around, pixels)
-        return self.features.extract(tile), missing
+    def prepared(self, around: Surroundings, pixels: np.ndarray) -> Planes:
+        """The working pixels on the model's grey levels, from what `read` gave with its gaps filled."""
+        return self.planes(around.resampled(self.intensity(pixels.reshape(len(pixels), -1, *pixels.shape[-2:]))))
 
-    def prepared(self, around: Surroundings, pixels: np.ndarray) -> tuple[Planes, np.ndarray | None]:
-        """Likewise the working pixels, on the model's grey levels."""
-        values, missing = self.intensity(pixels.reshape(len(pixels), -1, *pixels.shape[-2:]))
-        return self._planes(around.resampled(values)), None if missing is None else missing.reshape(pixels.shape[1:])
-
-    def _planes(self, values: np.ndarray) -> Planes:
+    def planes(self, values: np.ndarray) -> Planes:
         return Planes(values, values.shape[1:], self.aspect or inf, features=self.intensity.channels)
 
 

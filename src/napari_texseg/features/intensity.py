@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from ..data.missing import filled
 from ..data.padding import padding_of, thinned
 from ..errors import InputError
 from ..kernels.arithmetic import f32, mix
 from ..kernels.buffers import empty
+from ..kernels.compiler import kernel
 from .planes import Feature
 
 _MARGIN, _FENCE = 0.5, 3.0  # in ranges: how far beyond the usual values pixels count, and beyond the painted ones
@@ -74,6 +74,7 @@ class Intensity:
 
     limits: for each channel, the values beyond which pixels are outliers and are clipped.
     mixing: "colour" gives luminance and two opponent channels; "mean" puts the channels' mean before them.
+    zero_runs_are_no_data: no painted class is nearly black, so a long run of 0 was never scanned.
     """
 
     offset: tuple[float, ...]
@@ -82,6 +83,7 @@ class Intensity:
     names: tuple[str, ...]
     levels: IntensityRange
     limits: tuple[tuple[float, float], ...] = ()
+    zero_runs_are_no_data: bool = False
 
     def __post_init__(self) -> None:
         counts = {len(self.offset), len(self.gain), len(self.names), len(self.limits or self.gain)}
@@ -130,34 +132,55 @@ class Intensity:
     def black(self) -> np.ndarray:
         """What each plane holds where there is no light: at 0, or at the lowest value if that is negative."""
         darkness = np.full((len(self.gain), 1, 1, 1), min(self.levels.low, 0.0))
-        return replace(self, limits=())(darkness)[0].ravel().astype(float)
+        return replace(self, limits=())(darkness).ravel().astype(float)
 
     @cached_property
-    def _zero_is_no_data(self) -> bool:
-        """Far below anything that the detector recorded, 0 is padding or a dead pixel."""
+    def zero_is_no_data(self) -> bool:
+        """Far below anything that the detector recorded, any 0 is padding or a dead pixel."""
         return any(low > (high - low) / 4 for low, high in self.limits)
 
-    def __call__(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        """(C, Z, Y, X) pixels -> float32 planes, and where there are no data, if anywhere."""
+    def __call__(self, block: np.ndarray) -> np.ndarray:
+        """From finite (C, Z, Y, X) pixels to float32 planes."""
         exact = f32 if np.can_cast(block.dtype, f32) else np.float64
-        planes, missing = empty(block.shape), None
+        planes = empty(block.shape)
         with np.errstate(over="ignore", invalid="ignore"):
             for pixels, offset, gain, plane in zip(block, self.offset, self.gain, planes, strict=True):
                 shifted = np.subtract(pixels, exact(offset), dtype=exact, out=plane if exact is f32 else None)
                 np.multiply(shifted, exact(gain), out=plane, casting="same_kind")
-        if block.dtype.kind == "f" and not -_LIMIT <= planes.min() <= planes.max() <= _LIMIT:
-            missing = ~np.isfinite(block).all(axis=0)
-            np.clip(planes, -_LIMIT, _LIMIT, out=planes)
-        if self._zero_is_no_data and not (lit := block.any(axis=0)).all():
-            missing = ~lit if missing is None else missing | ~lit
         for plane, limits, offset, gain in zip(planes, self.limits, self.offset, self.gain, strict=False):
-            np.clip(plane, *(f32((limit - offset) * gain) for limit in limits), out=plane)
-        planes = planes if missing is None else filled(planes, missing)
+            _clip(plane, *(f32((limit - offset) * gain) for limit in limits))
+        if block.dtype.kind == "f" and not self.limits:
+            np.clip(planes, -_LIMIT, _LIMIT, out=planes)
         if self.mixing == "colour":
             mix(_OPPONENTS, [planes], out=planes)
         elif self.mixing == "mean":
             planes = np.concatenate([mix(np.full((len(planes), 1), 1 / len(planes)), [planes]), planes])
-        return planes, missing
+        return planes
+
+
+def _clip(plane: np.ndarray, low: np.float32, high: np.float32) -> None:
+    """A lone value beyond a limit is a hot or dead pixel, and goes no further than its neighbours do."""
+    if plane.max() > high:
+        _clip_peaks(plane, high)
+    if plane.min() < low:
+        np.negative(plane, out=plane)
+        _clip_peaks(plane, -low)
+        np.negative(plane, out=plane)
+
+
+@kernel
+def _clip_peaks(planes: np.ndarray, limit: np.float32) -> None:
+    for plane in planes:
+        before, (height, width) = plane.copy(), plane.shape
+        for y in range(height):
+            for x in range(width):
+                if before[y, x] > limit:
+                    highest = f32(-_LIMIT) if plane.size > 1 else limit
+                    for row in range(max(y - 1, 0), min(y + 2, height)):
+                        for column in range(max(x - 1, 0), min(x + 2, width)):
+                            if row != y or column != x:
+                                highest = max(highest, before[row, column])
+                    plane[y, x] = min(highest, limit)
 
 
 def _sample(blocks: Sequence[np.ndarray], count: int) -> np.ndarray:

@@ -141,10 +141,14 @@ class FeatureMaps(NamedTuple):
 
 
 class Focus(NamedTuple):
-    """The pixels of a tile that are wanted, and the halo of the whole pipeline. Late steps need only part of that."""
+    """The pixels of a tile that are wanted, and the halo of the whole pipeline. Late steps need only part of that.
+
+    doubt: whether a model is also asked how sure it is.
+    """
 
     wanted: Sequence[slice]
     halo: Triple
+    doubt: bool = False
 
     def needed(self, planes: Planes, more: Sequence[int] = (0, 0, 0)) -> list[slice]:
         """The whole cells of these planes that can still matter, and this many more."""
@@ -153,7 +157,7 @@ class Focus(NamedTuple):
         return [slice((s.start // step - n) * step, (-(-s.stop // step) + n) * step) for s, n, step in reaches]
 
 
-EVERYWHERE = Focus([slice(0, 2**40)] * 3, (0, 0, 0))
+EVERYWHERE = Focus([slice(0, 2**40)] * 3, (0, 0, 0), doubt=True)
 
 
 def stacked(groups: Sequence[Planes], step: Triple) -> Planes:

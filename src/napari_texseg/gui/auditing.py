@@ -9,7 +9,7 @@ from napari.layers import Layer, Points
 from ..analysis.audit import UNANSWERED, Audit
 from ..errors import InputError
 from .layers import private
-from .layers.geometry import unit_ratios
+from .layers.geometry import look_closely
 from .layers.image_view import ImageView
 from .project import Project
 
@@ -61,17 +61,10 @@ class Auditor:
         if is_arriving:
             self._turn_to(key, held.audit)
         assert self.marker is not None and self._view
-        grid = self._view.source.grid
-        self.marker.data = np.array([grid.in_layer(self._on_layer(held.audit.points[self.next]), 0)] * 3)
+        grid, pixel = self._view.source.grid, self._on_layer(held.audit.points[self.next])
+        self.marker.data = np.array([grid.in_layer(pixel, 0)] * 3)
         self.marker.selected_data = set()
-        ratios = unit_ratios(viewer, self.marker)
-        world = np.array(self.marker.data_to_world(self.marker.data[0])) / ratios
-        for axis in grid.world_axes:
-            viewer.dims.set_point(axis, world[axis])
-        viewer.scene.camera.center = (0, *(world[axis - viewer.dims.ndim] for axis in viewer.dims.displayed[-2:]))
-        if is_arriving:
-            pixel = abs(self.marker.scale[-1]) / ratios[-1]
-            viewer.scene.camera.zoom = min(viewer.canvas.size) / (_VIEW_PIXELS * pixel)
+        look_closely(viewer, grid, pixel, _VIEW_PIXELS if is_arriving else None)
         viewer.layers.selection.active = self.marker
         return None
 

@@ -13,9 +13,11 @@ from napari.utils.notifications import show_error
 from ..errors import InputError
 from ..study.choices import Choices
 from ..study.study import Study
+from ..study.touring import Tour, Visit
 from . import reader
 from .graph.flow import Flow
 from .graph.tasks import Tasks
+from .guide import Guide
 from .history import History
 from .layers import private
 from .layers.context import Context
@@ -34,6 +36,7 @@ class Project:
         self.flow = Flow(self.history, self._report)
         self.tasks = Tasks(self.flow)
         self.views = Views(Context(viewer, self.history, self.flow, self._report, self.undo, self.redo))
+        self.guide = Guide(self.flow, self.views)
         self.listeners: list[Callable[[], None]] = []  # the one signal: called when anything that widgets show changes
         self.timers: list[Callable[[], None]] = []  # called at every tick
         self.on_close: list[Callable[[], None]] = []
@@ -86,11 +89,20 @@ class Project:
         finally:
             self.draw()
 
+    def arrive(self, tour: Tour) -> Visit:
+        self.take()
+        try:
+            return self.guide.arrive(tour)
+        finally:
+            self.draw()
+
     def begin(self, study: Study, file: Path | None = None) -> None:
         """Put another study in place of this one, and show its first painted image."""
         self.take()
         self.views.close_all()
         self.history.restart(study)
+        self.guide.close()
+        self.guide.tour = Tour()
         self.views.meet_again()
         self.file, self.saved = file, self.study
         self.draw()
@@ -141,6 +153,7 @@ class Project:
         for view in list(self.views.open.values()):
             view.follow_view()
         self.flow.finish_when_paused(on_screen=not any(result.busy for result in self.views.results))
+        self.guide.look_over(is_idle=self.is_attended and not self.busy)
         for timer in self.timers:
             timer()
         if (state := self._state()) != self._announced:
@@ -171,6 +184,7 @@ class Project:
             display.close()
         for last_step in self.on_close:
             last_step()
+        self.guide.close()
         self.flow.graph.executor.close()
 
     def _turn(self, turn: Callable[[], None]) -> None:
@@ -203,7 +217,7 @@ class Project:
         results = [(r, r.layer, r.node.version, r.outdated, r.busy, r.wanted) for r in self.views.results]
         layers = [(layer, layer.name, layer.visible) for layer in self.viewer.layers]
         in_hand = active, getattr(active, "selected_label", None)
-        work = model, model.version, self.tasks.progress, self.flow.graph.executor.busy
+        work = model, model.version, self.tasks.progress, self.flow.graph.executor.busy, id(self.guide.tour)
         return self.study, self.saved, self.views.current, self.views.on_screen, results, layers, in_hand, work
 
     def _report(self, error: Exception) -> None:

@@ -31,6 +31,7 @@ from ..study.paint import Paint
 from ..study.run.running import Outcome
 from ..study.segmentation import Segmentation
 from ..study.study import Study, Which
+from ..study.touring import Visit
 from ..training import clustering
 from ..training.seeds import seed_strokes
 from . import reader
@@ -287,7 +288,7 @@ class Workbench:
         ----------
         image_layer : napari Image layer, or a list of its channels
         model : Model
-        kind : {"labels", "probabilities", "uncertainty"}
+        kind : {"labels", "probabilities", "uncertainty", "unfamiliarity"}
 
         Returns
         -------
@@ -300,6 +301,12 @@ class Workbench:
             self.project.history.amend(lambda study: study.with_fixed(fixed))
             self.project.draw()
         return self._shown(view, view.result(kind))
+
+    def where_next(self) -> Visit:
+        """Show the place in the study where paint will help most; see `napari_texseg.suggest`."""
+        self.project.take()
+        self.project.flow.final_model()
+        return self.project.arrive(self.project.guide.request()())
 
     def touch_up(self, image_layer: Layers) -> Labels:
         """The layer on which to correct an image's segmentation by hand: itself or, if that is lazy, one above it."""

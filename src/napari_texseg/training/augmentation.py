@@ -6,21 +6,22 @@ from functools import cache
 import numpy as np
 
 from ..features.planes import Feature, Response
+from .constants import Constants
 from .samples import Samples
 
-_GAIN = 0.2  # of the logarithm, for all channels together
-_CONTRAST, _BRIGHTNESS = 0.1, 8.0  # for each channel: of the logarithm, and in 255ths of the training range
 _DEEPEST_BLACK = 255.0  # a larger pedestal is an offset, which no gain multiplies
-_BORDERS, _FURTHEST_BORDER = 1000, 16.0  # pixels
+_BORDERS = 1000
 
 
-def jittered(samples: Samples, features: Sequence[Feature], black: np.ndarray, amount: float = 1.0) -> Samples:
+def jittered(
+    samples: Samples, features: Sequence[Feature], black: np.ndarray, amount: float, constants: Constants
+) -> Samples:
     """As under another gain, light or stain. `black` is each channel's value where there is no light."""
     values, channels = samples.features, np.array([feature.channel for feature in features])
     table = _noise(len(black))
     noise = np.float32(amount) * table[(samples.lots("jitter") * len(table)).astype(int)]
-    gain, varied = _GAIN * noise[:, 0, :1], np.ptp(values, axis=0) > 1e-3
-    contrast, brightness = gain + _CONTRAST * noise[:, 1], _BRIGHTNESS * noise[:, 2]
+    gain, varied = constants.gain_jitter * noise[:, 0, :1], np.ptp(values, axis=0) > 1e-3
+    contrast, brightness = gain + constants.contrast_jitter * noise[:, 1], constants.brightness_jitter * noise[:, 2]
     pedestal, changed = np.clip(-black, -_DEEPEST_BLACK, _DEEPEST_BLACK).astype(np.float32), values.copy()
     for response in (Response.LOGARITHMIC, Response.LINEAR, Response.BRIGHTNESS):
         columns = varied & [feature.response is response for feature in features]
@@ -34,7 +35,7 @@ def jittered(samples: Samples, features: Sequence[Feature], black: np.ndarray, a
     return samples.copies(changed, 1)
 
 
-def near_borders(samples: Samples, features: Sequence[Feature]) -> tuple[Samples, np.ndarray]:
+def near_borders(samples: Samples, features: Sequence[Feature], furthest: float) -> tuple[Samples, np.ndarray]:
     """Some samples as they would look with another class a few pixels away, and their rows.
 
     People paint well inside regions, and so never show what a border looks like. Each feature takes in as much of
@@ -50,7 +51,7 @@ def near_borders(samples: Samples, features: Sequence[Feature]) -> tuple[Samples
         if len(others := order[samples.classes[order] != own]):
             found = np.searchsorted(tickets[others], wanted[near.classes == own])
             partners[near.classes == own] = others[found % len(others)]
-    distances = 1 + (_FURTHEST_BORDER - 1) * near.lots("distance")[:, None]
+    distances = 1 + (furthest - 1) * near.lots("distance")[:, None]
     shares = ndtr(-distances / [max(feature.width, 1e-6) for feature in features]).astype(np.float32)
     here, there = near.features, samples.features[partners]
     mixed, logs = here + shares * (there - here), [feature.response is Response.LOGARITHMIC for feature in features]

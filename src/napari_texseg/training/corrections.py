@@ -11,11 +11,9 @@ from ..classify.fitting import gaussian_units, squared_distances
 from ..classify.network import Network
 from ..classify.stages import CorrectionStage, OutlineStage, Stages
 from ..engine.parallel import parallel
+from .constants import Constants
 from .training_set import TrainingSet
 
-_MOST_UNITS, _RIDGE = 96, 0.3
-_NARROWEST, _WIDEST, _CLEARANCE = 0.02, 0.22, 0.8  # the last is a share of the way to paint of another class
-_MARGIN = 2.0  # by which a painted class's score should lead
 _LEAST_CLASS_WEIGHT = 4.0  # cells; a class of one dab counts too
 _ROUNDS, _WORTH_A_UNIT, _MOST_CELLS = 6, 1.0, 4000
 
@@ -34,21 +32,23 @@ def fit_corrections(
     training_set: TrainingSet, earlier: Stages, outlines: Sequence[OutlineStage]
 ) -> list[CorrectionStage]:
     """One stage, or none if all paint is obeyed already. It goes between the earlier stages and the outlines."""
-    numbers = range(len(training_set.windows))
+    constants, numbers = training_set.constants, range(len(training_set.windows))
     parts = parallel(lambda number: _painted(training_set, number, earlier, outlines), numbers)
     painted = Painted(*map(np.concatenate, zip(*parts, strict=True)))
     boosts = np.maximum(_LEAST_CLASS_WEIGHT / np.bincount(painted.classes, painted.weights)[painted.classes], 1)
     painted = painted._replace(weights=painted.weights * boosts)
-    centres, widths = _units(painted)
+    centres, widths = _units(painted, constants)
     if not len(centres):
         return []
     flat = gaussian_units(painted.inputs.reshape(-1, centres.shape[1]), centres, widths)
     answers = np.einsum("cn,cnu->cu", painted.shares, flat.reshape(*painted.shares.shape, -1))
-    ridge = _RIDGE * np.eye(len(centres))
+    ridge = constants.correction_ridge * np.eye(len(centres))
     output, rows = np.zeros((len(centres), painted.scores.shape[1])), np.arange(len(answers))
     counted = np.zeros(len(rows), bool)
     for _ in range(_ROUNDS):  # least squares on the cells that fall short, or did so in an earlier round
-        rivals, shortfalls = _shortfalls(painted.scores + answers @ output, painted.classes)
+        rivals, shortfalls = _shortfalls(
+            painted.scores + answers @ output, painted.classes, constants.correction_margin
+        )
         counted |= shortfalls > 0
         needs = np.zeros(painted.scores.shape)
         needs[rows, painted.classes], needs[rows, rivals] = shortfalls / 2, -shortfalls / 2
@@ -65,7 +65,8 @@ def _painted(training_set: TrainingSet, number: int, earlier: Stages, outlines: 
     cells, ids, weights = training_set.windows[number].cells(features, final.step)
     classes, scores = np.searchsorted(training_set.ids, ids), final.values[:, *cells.T].T
     # The rest matter too: the units must not turn them.
-    short, quota = _shortfalls(scores, classes)[1] > 0, _MOST_CELLS // len(training_set.windows) + 1
+    short = _shortfalls(scores, classes, training_set.constants.correction_margin)[1] > 0
+    quota = _MOST_CELLS // len(training_set.windows) + 1
     kept = np.concatenate([rows[:: len(rows) // quota + 1] for rows in map(np.flatnonzero, (short, ~short))])
     wide = evidence.inputs[0]
     taps = wide.taps_at([(along + 0.5) * size for along, size in zip(cells[kept].T, final.step, strict=True)])
@@ -78,23 +79,23 @@ def _painted(training_set: TrainingSet, number: int, earlier: Stages, outlines: 
     return Painted(classes[kept], weights[kept], scores[kept], np.stack(inputs, axis=1), np.stack(shares, axis=1))
 
 
-def _shortfalls(scores: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _shortfalls(scores: np.ndarray, classes: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's strongest other class, and how much its own lacks of the margin over that."""
     rows, others = np.arange(len(classes)), scores.copy()
     others[rows, classes] = -np.inf
     rivals = others.argmax(axis=1)
-    return rivals, np.maximum(_MARGIN + others[rows, rivals] - scores[rows, classes], 0)
+    return rivals, np.maximum(margin + others[rows, rivals] - scores[rows, classes], 0)
 
 
-def _units(painted: Painted) -> tuple[np.ndarray, np.ndarray]:
+def _units(painted: Painted, constants: Constants) -> tuple[np.ndarray, np.ndarray]:
     """Centres and widths. Each goes to the cell that falls shortest, and eases the need of its class nearby."""
-    needs = _shortfalls(painted.scores, painted.classes)[1] * painted.weights
+    needs = _shortfalls(painted.scores, painted.classes, constants.correction_margin)[1] * painted.weights
     points = painted.inputs[np.arange(len(needs)), painted.shares.argmax(axis=1)]
     chosen, widths = list[int](), list[float]()
-    while len(chosen) < _MOST_UNITS and needs.max(initial=0) > _WORTH_A_UNIT:
+    while len(chosen) < constants.correcting_units and needs.max(initial=0) > _WORTH_A_UNIT:
         chosen.append(worst := int(needs.argmax()))
         squares, alike = squared_distances(points, points[[worst]])[:, 0], painted.classes == painted.classes[worst]
         nearest = np.sqrt(squares[~alike].min(initial=np.inf))
-        widths.append(float(np.clip(_CLEARANCE * nearest, _NARROWEST, _WIDEST)))
+        widths.append(float(np.clip(constants.correction_clearance * nearest, *constants.correction_widths)))
         needs *= 1 - alike * np.exp(-np.minimum(squares / widths[-1] ** 2, 30))
     return points[chosen], np.array(widths)

@@ -7,12 +7,10 @@ import numpy as np
 from ..reduction import linear
 from ..reduction.linear import Projection
 from ..reduction.scatter import Scatter, within
+from .constants import Constants
 from .samples import Samples
 
-_RELEVANCE = 0.85  # how much of a feature's weight depends on how well it alone separates the classes
-_SHRINKAGE, _NUISANCE = 0.25, 0.5
 _MOST_FEATURES = 128  # among very many, chance alone separates a few strokes
-_PAINT_IN_SPREAD = 0.1  # the spread is mostly the image's own, which new paint does not change
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +20,18 @@ class Metric:
     mean: np.ndarray
     basis: np.ndarray
     spread: np.ndarray  # the inputs' covariance in the image
+    constants: Constants
 
     @classmethod
-    def of(cls, painted: Samples, unpainted: Samples, weights: np.ndarray, given: Projection | None = None) -> "Metric":
-        image = Samples.joined([painted.weighing(_PAINT_IN_SPREAD), unpainted.weighing(1)])
+    def of(
+        cls,
+        painted: Samples,
+        unpainted: Samples,
+        weights: np.ndarray,
+        constants: Constants,
+        given: Projection | None = None,
+    ) -> "Metric":
+        image = Samples.joined([painted.weighing(constants.paint_in_spread), unpainted.weighing(1)])
         shares = image.weights / image.weights.sum()
         mean = shares @ image.features
         centred = image.features - mean.astype(np.float32)
@@ -43,7 +49,7 @@ class Metric:
             basis = given.matrix / np.sqrt(np.maximum(shares @ (centred @ given.matrix) ** 2, 1e-30))
             scales = np.where(varies, weights, 0) / np.sqrt(np.maximum(variances, 1e-30))
             basis = basis @ np.linalg.lstsq(centred @ basis, centred * scales, rcond=1e-4)[0]
-        return cls(mean, basis, Scatter.of(centred @ basis.astype(np.float32), shares).covariance)
+        return cls(mean, basis, Scatter.of(centred @ basis.astype(np.float32), shares).covariance, constants)
 
     def plain(self) -> Projection:
         return self._projection([(np.eye(len(self.spread)), 1.0)])
@@ -53,19 +59,19 @@ class Metric:
 
         The discriminants get the share `fisher` of the variance, and avoid `changes`, which should not matter.
         """
-        basis, parts = self.basis.astype(np.float32), []
+        basis, constants, parts = self.basis.astype(np.float32), self.constants, []
         inputs = (samples.features - self.mean.astype(np.float32)) @ basis
         if fisher and np.ptp(samples.classes) and np.ptp(inputs, axis=0).any():
             classes = samples.class_scatters(inputs)
-            steadying = _SHRINKAGE * max(np.mean(np.diag(within(classes))), 1e-3) * np.eye(len(self.spread))
+            steadying = constants.shrinkage * max(np.mean(np.diag(within(classes))), 1e-3) * np.eye(len(self.spread))
             if changes is not None:
-                steadying += _NUISANCE * Scatter.of(changes[:2000] @ basis).covariance
+                steadying += constants.nuisance * Scatter.of(changes[:2000] @ basis).covariance
             found = linear.fisher(classes, nuisance=steadying).first(min(len(classes) - 1, count))
             parts.append((found.matrix, fisher))
             count -= len(found.eigenvalues)
         if count:
             relevance = _relevance(samples, inputs)
-            scales = np.sqrt(1 - _RELEVANCE + _RELEVANCE * relevance / max(relevance.mean(), 1e-30))
+            scales = np.sqrt(1 - constants.relevance + constants.relevance * relevance / max(relevance.mean(), 1e-30))
             vectors = np.linalg.eigh(self.spread * np.outer(scales, scales))[1]
             parts.append((scales[:, None] * vectors[:, ::-1][:, :count], 1 - fisher))
         return self._projection(parts)

@@ -9,11 +9,9 @@ from ..reduction.linear import Projection
 from .samples import Samples
 from .training_set import TrainingSet
 
-_CENTRES_A_CLASS = 6
 
-
-def enough_centres(least: int, classes: int) -> int:
-    return min(max(least, _CENTRES_A_CLASS * classes), MAX_CENTRES)
+def enough_centres(least: int, training_set: TrainingSet) -> int:
+    return min(max(least, training_set.constants.centres_a_class * len(training_set.ids)), MAX_CENTRES)
 
 
 def wide_network(

@@ -25,7 +25,9 @@ from ..settings import Settings
 from ..stack import Bands, FeatureStack
 from .cache import FeatureCache
 from .coarseness import coarsest_pixels
+from .constants import Constants
 from .cues import Cues
+from .lookout import fit_lookout
 from .reference import exposure_of, fitted_extractor, reference_image
 from .single import SingleLearner
 from .staged import StagedLearner
@@ -45,6 +47,7 @@ class Training:
     classes: Sequence[TextureClass] = ()  # names and colours, where known
     source: Bands | None = None
     cache: FeatureCache = field(default_factory=FeatureCache)
+    constants: Constants = field(default_factory=Constants)
 
     def run(self) -> Model:
         return self._model(draft=False)
@@ -61,9 +64,7 @@ class Training:
             windows = self._windows()
             training_set = self._training_set(windows, draft, earlier)
             extractor, painted, settings = training_set.extractor, training_set.painted.wide, self.settings
-            cues = Cues.of(
-                painted, training_set.unpainted.wide, extractor.outputs, extractor.intensity.black, settings.oriented
-            )
+            cues = Cues.of(training_set, settings.oriented)
             learner: StagedLearner | SingleLearner
             if settings.network.units == "staged":
                 learner = StagedLearner(training_set, settings, cues, self._given(training_set))
@@ -72,7 +73,8 @@ class Training:
                 learner = SingleLearner(extractor, len(training_set.ids), settings, cues, self._given(training_set))
                 stages, refinement = (learner.first_stage(painted),), settings.refinement(_SINGLE_SMOOTHING)
             extractor, stages, kept = _without_unused_directions(extractor, stages)
-            report = None
+            is_staged = isinstance(learner, StagedLearner)
+            report, lookout = None, fit_lookout(training_set, kept) if is_staged else None
             if not draft:
                 confusion = held_out_confusion(painted, learner.first_stage, extractor.features.stride)
                 shares = importance(painted._replace(features=painted.features[:, kept]), stages[0].projection)
@@ -81,7 +83,7 @@ class Training:
         classes = tuple(known.get(c.id, c) for c in named_classes(training_set.ids))
         reliance = cues.brightness if settings.adapt else 0.0
         extractor = replace(extractor, exposure=exposure_of(extractor, windows, reliance, self.cache.samples))
-        model = Model(extractor, stages, refinement, classes, report)
+        model = Model(extractor, stages, refinement, classes, report, lookout=lookout)
         if draft or not extractor.spacing[2]:
             return model
         return replace(model, extractor=replace(extractor, coarsest=coarsest_pixels(model, windows)))
@@ -99,7 +101,7 @@ class Training:
             spread = (window.corner for window in paint.capped(windows, ids, _DRAFT_WINDOWS))
             kept = {*sorted(ages, key=ages.__getitem__)[-_DRAFT_WINDOWS:], *spread}
             windows = [window for window in windows if window.corner in kept]
-        training_set = TrainingSet.of(extractor, ids, paint.capped(windows, ids), self.cache)
+        training_set = TrainingSet.of(extractor, ids, paint.capped(windows, ids), self.cache, self.constants)
         training_set.check()
         return training_set
 

@@ -1,17 +1,32 @@
 """How the staged model learns. There are two recipes, and every model takes a blend of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..features.planes import Feature
 
-_SMALL, _LARGE = 0.4, 0.68  # how much of the classes' variance survives a wide average
+
+class Families(NamedTuple):
+    """How much each family of features counts. Any other counts 1."""
+
+    wide_energy: float = 1.0
+    energy_ratio: float = 1.0
+    coherence: float = 1.0
+    wide_coherence: float = 1.0
+    brightness: float = 1.0
+    fine_shape: float = 1.0
+    shape: float = 1.0
+    hollows: float = 1.0
+    calm: float = 1.0
+    enclosure: float = 1.0
+    edge_enclosure: float = 1.0
+    narrow_energy: float = 1.0
 
 
 class Recipe(NamedTuple):
-    families: Mapping[str, float]  # how much a family of features counts, if not 1
+    families: Families
     fisher: float  # the discriminants' share of the components' variance
     width: float  # of the units; the components' total variance is 1
     ridge: float
@@ -19,62 +34,26 @@ class Recipe(NamedTuple):
     prior: float  # the power of a class's share of the image
     half_size_weight: float  # this and the next are relative to the paint's
     guess_weight: float
+    blur: float  # of the copies, in pixels
     outline_weight: float
 
     def weights(self, features: Sequence[Feature]) -> np.ndarray:
-        return np.array([self.families.get(feature.family, 1.0) for feature in features])
+        by_family = self.families._asdict()
+        return np.array([by_family.get(feature.family.replace(" ", "_"), 1.0) for feature in features])
+
+    def towards(self, other: "Recipe", share: float) -> "Recipe":
+        """The blend of two recipes, from this one at 0 to the other at 1."""
+
+        def between(first: float, second: float) -> float:
+            return first + share * (second - first)
+
+        return Recipe(Families(*map(between, self.families, other.families)), *map(between, self[1:], other[1:]))
 
 
-OBJECTS = Recipe(
-    families={
-        "wide energy": 0.5,
-        "energy ratio": 0.0,
-        "coherence": 0.7,
-        "wide coherence": 0.0,
-        "brightness": 0.6,
-        "narrow energy": 0.7,
-        "fine shape": 2.9,
-        "shape": 1.7,
-        "enclosure": 1.7,
-        "edge enclosure": 0.3,
-    },
-    fisher=0.2,
-    width=1.2,
-    ridge=4e-4,
-    sharpness=4.0,
-    prior=1.05,
-    half_size_weight=0.3,
-    guess_weight=0.0,
-    outline_weight=3.8,
-)
-REGIONS = Recipe(
-    families={"wide energy": 1.7, "coherence": 0.8, "narrow energy": 2.5},
-    fisher=0.45,
-    width=1.4,
-    ridge=1.3e-4,
-    sharpness=6.4,
-    prior=0.7,
-    half_size_weight=0.0,
-    guess_weight=1.2,
-    outline_weight=2.4,
-)
-
-
-def blended(share: float) -> Recipe:
-    """From OBJECTS at 0 to REGIONS at 1."""
-
-    def between(first: float, second: float) -> float:
-        return first + share * (second - first)
-
-    names = OBJECTS.families.keys() | REGIONS.families.keys()
-    families = {name: between(OBJECTS.families.get(name, 1.0), REGIONS.families.get(name, 1.0)) for name in names}
-    return Recipe(families, *map(between, OBJECTS[1:], REGIONS[1:]))
-
-
-def region_share(probabilities: np.ndarray, averaged: np.ndarray) -> float:
-    """0 where classes come as small or thin objects, 1 where they fill regions. Both arrays are cells x classes.
+def surviving_share(probabilities: np.ndarray, averaged: np.ndarray) -> float:
+    """Low where classes come as small or thin objects, high where they fill regions. Both arrays are cells x classes.
 
     The measure is Unser and Eden's eigenvalue, taken of each class's probability. The finest class counts half.
     """
     surviving = np.minimum(averaged.var(axis=0) / np.maximum(probabilities.var(axis=0), 1e-12), 1)
-    return float(np.interp((surviving.mean() + surviving.min()) / 2, (_SMALL, _LARGE), (0, 1)))
+    return float((surviving.mean() + surviving.min()) / 2)

@@ -13,7 +13,7 @@ from ..data.image import Box, Image
 from ..engine.paint import PaintedWindow, steady_sample
 from ..errors import InputError
 from ..features import channels
-from ..features.exposure import TOLERANCE, Exposure, Landmark, levels_of, regions_of
+from ..features.exposure import TOLERANCE, Exposure, Landmark, Levels, levels_of
 from ..features.extractor import Extractor
 from ..features.intensity import IntensityRange
 from .cache import ByteCache
@@ -25,6 +25,8 @@ _MOST_COLOUR, _MOST_ANNOTATION = (
     0.01,
     0.1,
 )  # of a picture that is stored as colour, for it to be grey or to pass as grey
+_PERCENTILES = (2, 16, 50, 84, 98)
+_NEARLY_BLACK, _NOISE_TO_BLACK = 0.25, 8.0  # of the training range; standard deviations within the class
 _STRICTEST = 1.15  # the tolerance of gain, where brightness alone tells the classes apart
 
 
@@ -67,12 +69,21 @@ def fitted_extractor(
     for window in chosen:
         if channels.grey_as_colour(geometry.intensity.names, window.view.image):
             channels.check_grey([window.view.around(window.box).read()], _MOST_ANNOTATION)
-    painted = np.stack([ends for window, block in zip(chosen, blocks, strict=True) for ends in _painted(window, block)])
+    painted = np.stack([each for window, block in zip(chosen, blocks, strict=True) for each in _painted(window, block)])
     if image.colour and channels.coloured_share(blocks) < _MOST_COLOUR:
         blocks, painted = [block[1:2] for block in blocks], painted[:, 1:2]
         image = Image((np.zeros(np.minimum(image.grid()[2:], 64), image.dtype),), "ZYX", _by_role(image))
-    ends = np.column_stack([np.fmin.reduce(painted[..., 0]), np.fmax.reduce(painted[..., 1])])
-    return Extractor.fit(geometry.features, image, blocks, geometry.downsample, volumetric, np.nan_to_num(ends))
+    ends = np.column_stack([np.fmin.reduce(painted[..., 0]), np.fmax.reduce(painted[..., -1])])
+    fitted = Extractor.fit(geometry.features, image, blocks, geometry.downsample, volumetric, np.nan_to_num(ends))
+    no_data = not _any_is_nearly_black(painted, fitted.intensity.levels)
+    return replace(fitted, intensity=replace(fitted.intensity, zero_runs_are_no_data=no_data))
+
+
+def _any_is_nearly_black(painted: np.ndarray, levels: IntensityRange) -> bool:
+    """Whether a class could read 0 in every channel of a darker image. A camera's offset rules that out."""
+    _, lower, middle, upper, _ = np.moveaxis(painted, -1, 0)
+    near = np.minimum(_NEARLY_BLACK * (levels.high - levels.low), _NOISE_TO_BLACK * (upper - lower) / 2)
+    return bool(np.any(np.all(np.abs(middle) <= near, axis=1)))
 
 
 def _by_role(image: Image) -> dict[str, float]:
@@ -80,7 +91,7 @@ def _by_role(image: Image) -> dict[str, float]:
 
 
 def _painted(window: PaintedWindow, block: np.ndarray) -> list[np.ndarray]:
-    """For each class, channels x (low, high) of the pixels under its paint."""
+    """For each class, channels x percentiles of the pixels under its paint."""
     labels, source = checked_ids(window.labels.read(window.painted))[0], window.view.around(window.box).source
     ends = []
     for own in window.ids:
@@ -95,7 +106,7 @@ def _painted(window: PaintedWindow, block: np.ndarray) -> list[np.ndarray]:
         index = [np.clip((i + span.start) // k, s.start, s.stop - 1).astype(int) - s.start for i, span, s, k in along]
         values = block[:, *index].astype(float)
         values = values[:, np.isfinite(values).all(axis=0)]
-        ends.append(np.percentile(values, [2, 98], axis=1).T if values.size else np.full((len(block), 2), np.nan))
+        ends.append(np.percentile(values, _PERCENTILES, axis=1).T if values.size else np.full((len(block), 5), np.nan))
     return ends
 
 
@@ -114,12 +125,8 @@ def _check_same_scale(blocks: Sequence[np.ndarray]) -> None:
 
 
 class _Seen(NamedTuple):
-    levels: np.ndarray | None
-    regions: np.ndarray
-
-    @property
-    def nbytes(self) -> int:
-        return self.regions.nbytes + 256
+    levels: Levels | None
+    nbytes: int = 256
 
 
 def exposure_of(
@@ -133,7 +140,7 @@ def exposure_of(
 
         def compute() -> _Seen:
             blocks = [channels.picked(names, image, block) for block in sample_pixels(image, box, level)]
-            return _Seen(levels_of(blocks), np.concatenate([regions_of(block) for block in blocks]))
+            return _Seen(levels_of(blocks))
 
         return cache.get((names, image, level, repr(box)), compute)
 
@@ -150,13 +157,11 @@ def exposure_of(
     in_windows = [look(window, source(window, window.box)) for window in telling_windows(windows, _INTENSITY_WINDOWS)]
     frames = [one.levels for one in in_frames if one.levels is not None]
     # In a frame that is mostly empty, the sample may miss all that was painted.
-    top = max((levels[-1] for levels in frames), default=-np.inf)
-    frames += [one.levels for one in in_windows if one.levels is not None and one.levels[-1] > _MISSED * top][:2]
+    top = max((levels.high for levels in frames), default=-np.inf)
+    frames += [one.levels for one in in_windows if one.levels is not None and one.levels.high > _MISSED * top][:2]
     landmarks = [Landmark.of(w.view.image, _middle(source(w, w.painted)), w.view.level) for w in images.values()]
     tolerance = TOLERANCE + brightness * (_STRICTEST - TOLERANCE)
-    return Exposure.of(
-        np.array(frames), np.concatenate([one.regions for one in in_frames + in_windows]), landmarks, tolerance
-    )
+    return Exposure(tuple((levels.low, levels.high) for levels in frames), tuple(landmarks), tolerance)
 
 
 def _middle(box: Box) -> Box:

@@ -20,6 +20,11 @@ class Samples(NamedTuple):
     def nbytes(self) -> int:
         return sum(column.nbytes for column in self)
 
+    @property
+    def images(self) -> np.ndarray:
+        """The number of each one's image. It does not hold for `copies`."""
+        return np.where(self.places[:, 0] < 0, -1 - self.places[:, 0], self.places[:, 0])
+
     @staticmethod
     def joined(parts: Sequence["Samples"]) -> "Samples":
         return Samples(*map(np.concatenate, zip(*parts, strict=True)))
@@ -53,6 +58,12 @@ class Samples(NamedTuple):
         """Of values with a row for each sample. Every class weighs the same."""
         rows = [self.classes == c for c in np.unique(self.classes)]
         return [Scatter.of(values[own], self.weights[own] / self.weights[own].sum()) for own in rows]
+
+    def evened(self, cells: int, power: float) -> "Samples":
+        """Where much of a class's paint lies within one block of so many cells across, it weighs less: it is alike."""
+        blocks = np.column_stack([self.places[:, :4], self.places[:, 4:] // cells, self.classes])
+        numbers = np.unique(self._replace(places=blocks).lots(), return_inverse=True)[1]
+        return self._replace(weights=self.weights * np.bincount(numbers, self.weights)[numbers] ** -power)
 
     def weighing(self, total: float, balance: float = 0.0) -> "Samples":
         """With weights of this sum. At a `balance` of 1, every class weighs the same."""

@@ -12,6 +12,7 @@ from ..reduction.linear import Projection
 from ..reduction.scatter import Scatter
 from ..settings import Settings
 from .augmentation import jittered
+from .constants import Constants
 from .cues import Cues
 from .samples import Samples
 
@@ -32,7 +33,9 @@ class SingleLearner:
         samples, varied = samples.weighing(1, balance=1), None
         if self.settings.adapt:
             black = self.extractor.intensity.black
-            varied = jittered(samples, self.extractor.outputs, black, 1 - self.cues.brightness).features
+            constants = Constants()
+            amount = constants.trial_jitter * self.cues.jitter
+            varied = jittered(samples, self.extractor.outputs, black, amount, constants).features
         projection = self._reduction(samples, varied)
         components, classes, weights = projection(samples.features), samples.classes, samples.weights
         if varied is not None:  # interleaved, since the first samples seed the centres

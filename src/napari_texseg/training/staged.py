@@ -14,21 +14,17 @@ from ..features.planes import Planes
 from ..reduction.linear import Projection
 from ..settings import Settings
 from .augmentation import jittered, near_borders
+from .casts import Casts, casts_of
+from .constants import Constants
 from .corrections import fit_corrections
 from .cues import Cues
 from .metric import Metric
 from .networks import edge_contrast, enough_centres, projected, wide_network
+from .optics import Optics
 from .outlines import OutlineLearner
-from .recipe import Recipe, blended, region_share
+from .recipe import Recipe, surviving_share
 from .samples import Samples
 from .training_set import TrainingSet
-
-_PRINCIPAL_COMPONENTS, _FIRST_CENTRES, _CONTEXT_CENTRES = 16, 32, 96
-_CONTEXT_WEIGHT = 0.3  # relative to the components' spread
-_JITTER_WEIGHT, _BORDER_WEIGHT = 1.5, 1.0  # relative to the paint's
-_BALANCE = 0.25  # how far a class with little paint is made up for
-_RAREST = 0.01  # no class's share of the image is taken to be less
-_CONFIDENCE, _MOST_CONFIDENCE = 0.4, 1.3  # times the root of the number of classes; it calibrates the probabilities
 
 
 class Reach(NamedTuple):
@@ -40,7 +36,6 @@ class Reach(NamedTuple):
     outline_rounds: int
 
 
-_IN_PLANES = Reach((2.0, 4.0, 6.0), 4.0, 3, 2)
 _IN_VOLUMES = Reach((1.0, 2.0), 2.0, 1, 1)  # more neighbours lie near, and a long halo would dwarf a 3-D tile
 
 
@@ -53,6 +48,15 @@ class Rows(NamedTuple):
     projection: Projection
 
 
+class Plan(NamedTuple):
+    """What a first look at the images has found."""
+
+    recipe: Recipe
+    guesses: Samples | None = None  # unpainted cells, with the likeliest class
+    casts: Casts | None = None
+    narrow_casts: Casts | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class StagedLearner:
     training_set: TrainingSet
@@ -61,30 +65,31 @@ class StagedLearner:
     given: Projection | None = None
 
     def fit(self) -> Stages:
-        recipe, guesses = self._plan
+        plan, recipe = self._plan, self._plan.recipe
         # People paint the large objects of a kind. Shrunk, those stand for the small ones.
         small = self.training_set.half_size.painted.wide if recipe.half_size_weight else None
-        rows = self._rows(recipe, self.training_set.painted.wide, guesses, small)
+        rows = self._rows(plan, self.training_set.painted.wide, small)
         first = self._first_stage(recipe, rows)
         second = self._context_stage(recipe, rows, first)
-        outlines = OutlineLearner(self.training_set, self.settings, self.cues, recipe).fit(self._reach.outline_rounds)
+        outlines = OutlineLearner(self.training_set, self.settings, self.cues, recipe, plan.narrow_casts).fit(
+            self._reach.outline_rounds
+        )
         corrections = fit_corrections(self.training_set, (first, second), outlines)
-        confidence = min(_CONFIDENCE * self._classes**0.5, _MOST_CONFIDENCE)
+        confidence = min(self._constants.confidence * self._classes**0.5, self._constants.most_confidence)
         later: list[LaterStage] = [_scaled(stage, confidence) for stage in (second, *corrections, *outlines)]
         return (first, *later)
 
     def first_stage(self, painted: Samples) -> FeatureStage:
         """From some of the paint alone, for validation."""
-        recipe = self._plan[0]
-        return self._first_stage(recipe, self._rows(recipe, painted))
+        return self._first_stage(self._plan.recipe, self._rows(self._plan._replace(guesses=None), painted))
 
     @cached_property
-    def _plan(self) -> tuple[Recipe, Samples | None]:
+    def _plan(self) -> Plan:
         """A first look, halfway between the recipes, tells which suits. It also guesses the unpainted cells."""
         halfway, unpainted = self._recipe(0.5), self.training_set.unpainted.wide
         if not len(unpainted.classes):
-            return halfway, None
-        stage = self._first_stage(halfway, self._rows(halfway, self.training_set.painted.wide))
+            return Plan(halfway)
+        stage = self._first_stage(halfway, self._rows(Plan(halfway), self.training_set.painted.wide))
         averaging = self._averaging
 
         def look(window: WindowFeatures) -> list[Planes]:
@@ -93,47 +98,68 @@ class StagedLearner:
             return [*context(scores, (0, self._reach.region)), averaged]
 
         here, around, scores = np.hsplit(self.training_set.values_at(unpainted, look), 3)
-        recipe = self._recipe(region_share(here, around))
+        recipe = self._recipe(float(np.interp(surviving_share(here, around), self._constants.surviving, (0, 1))))
         beliefs = softmax((scores + self._prior(recipe, stage)).T.astype(np.float32))
         sureness = np.maximum(beliefs.max(axis=0) - 1 / len(beliefs), 1e-6)
-        return recipe, unpainted._replace(classes=beliefs.argmax(axis=0), weights=sureness)
+        guesses = unpainted._replace(classes=beliefs.argmax(axis=0), weights=sureness)
+        casts = casts_of(self.training_set, stage) if self.settings.adapt else None
+        return Plan(recipe, guesses, *casts or ())
 
     def _recipe(self, share: float) -> Recipe:
-        recipe = blended(share)
+        recipe = self._constants.objects.towards(self._constants.regions, share)
         return recipe if self.settings.adapt else recipe._replace(prior=0, half_size_weight=0, guess_weight=0)
 
-    def _rows(
-        self, recipe: Recipe, painted: Samples, guesses: Samples | None = None, small: Samples | None = None
-    ) -> Rows:
-        extractor, painted = self.training_set.extractor, painted.weighing(1, _BALANCE)
-        shown = Samples.joined([painted, small.weighing(recipe.half_size_weight, _BALANCE)]) if small else painted
+    def _rows(self, plan: Plan, painted: Samples, small: Samples | None = None) -> Rows:
+        (recipe, guesses, *_), extractor, constants = plan, self.training_set.extractor, self._constants
+        painted = painted.evened(constants.evening_cells, constants.evening).weighing(1, constants.class_balance)
+        shown = (
+            Samples.joined([painted, small.weighing(recipe.half_size_weight, self._constants.class_balance)])
+            if small
+            else painted
+        )
         guessed = [guesses.weighing(recipe.guess_weight)] if guesses and recipe.guess_weight else []
         cells = Samples.joined([shown, *guessed])
         parts, origins, changes = [cells], [np.arange(len(cells.classes))], None
         if self.settings.adapt:
-            varied = jittered(shown, extractor.outputs, extractor.intensity.black, self.cues.jitter)
+            varied = self._varied(plan, shown)
             changes = (varied.features - shown.features)[: len(painted.classes)]
-            borders, sources = near_borders(painted, extractor.outputs)
-            parts += [varied._replace(weights=_JITTER_WEIGHT * varied.weights), borders.weighing(_BORDER_WEIGHT)]
+            borders, sources = near_borders(painted, extractor.outputs, self._constants.furthest_border)
+            parts += [
+                varied._replace(weights=self._constants.jitter_weight * varied.weights),
+                borders.weighing(self._constants.border_weight),
+            ]
             origins += [np.arange(len(shown.classes)), sources]
         # The discriminants see no jittered copies, so the guesses weigh less to keep their share.
-        teachers = Samples.joined([painted, *(g.weighing(recipe.guess_weight / (1 + _JITTER_WEIGHT)) for g in guessed)])
+        teachers = Samples.joined(
+            [painted, *(g.weighing(recipe.guess_weight / (1 + self._constants.jitter_weight)) for g in guessed)]
+        )
         projection = self._projection(recipe, painted, teachers, changes)
         return Rows(projected(Samples.joined(parts), projection), cells, np.concatenate(origins), projection)
+
+    def _varied(self, plan: Plan, samples: Samples) -> Samples:
+        """Copies as another image of the study might show them, as far as the classes still differ then."""
+        extractor, constants, amount = self.training_set.extractor, self._constants, self.cues.jitter
+        varied = jittered(samples, extractor.outputs, extractor.intensity.black, amount, constants)
+        if not amount:
+            return varied
+        changes = Optics.of(self.training_set).changes(samples, plan.recipe.blur, constants.noise_jitter)
+        if plan.casts:
+            changes += constants.cast * plan.casts.changes(samples)
+        return varied._replace(features=varied.features + np.float32(amount) * changes)
 
     def _projection(
         self, recipe: Recipe, painted: Samples, teachers: Samples, changes: np.ndarray | None
     ) -> Projection:
         features = self.training_set.extractor.outputs
-        weights = recipe.weights(features) * self.cues.weights(features)
-        metric = Metric.of(painted, self.training_set.unpainted.wide, weights, self.given)
+        weights = recipe.weights(features) * self.cues.weights(features, self._constants.brightness_boost)
+        metric = Metric.of(painted, self.training_set.unpainted.wide, weights, self._constants, self.given)
         if self.settings.reduction != "fisher":
             return metric.plain()
-        count = self.settings.components or _PRINCIPAL_COMPONENTS + self._classes - 1
+        count = self.settings.components or self._constants.components + self._classes - 1
         return metric.reduced(teachers, count, recipe.fisher, changes)
 
     def _first_stage(self, recipe: Recipe, rows: Rows) -> FeatureStage:
-        centres = enough_centres(_FIRST_CENTRES, self._classes)
+        centres = enough_centres(self._constants.first_centres, self.training_set)
         network = wide_network(rows.samples, self._classes, centres, recipe.width, recipe.ridge, self.settings.network)
         return FeatureStage(rows.projection, replace(network, sharpness=recipe.sharpness))
 
@@ -142,10 +168,10 @@ class StagedLearner:
         cells = Samples.joined([rows.cells, unpainted])
         around = self.training_set.values_at(cells, lambda window: context(first(window.maps).scores, sigmas))
         in_image = around[-len(unpainted.classes) :]  # all of them, if there are no unpainted ones
-        weight = _CONTEXT_WEIGHT / max(float(np.sqrt(in_image.var(axis=0).sum())), 0.1)
+        weight = self._constants.context_weight / max(float(np.sqrt(in_image.var(axis=0).sum())), 0.1)
         samples = rows.samples._replace(features=np.hstack([rows.samples.features, weight * around[rows.origins]]))
-        centres = self.settings.network.centres or enough_centres(_CONTEXT_CENTRES, self._classes)
-        width = recipe.width * np.hypot(1, _CONTEXT_WEIGHT)
+        centres = self.settings.network.centres or enough_centres(self._constants.context_centres, self.training_set)
+        width = recipe.width * np.hypot(1, self._constants.context_weight)
         network = wide_network(samples, self._classes, centres, width, recipe.ridge, self.settings.network)
         network = replace(network, sharpness=recipe.sharpness, bias=self._prior(recipe, first))
         return ContextStage(sigmas, weight, network, self._averaging)
@@ -155,7 +181,9 @@ class StagedLearner:
         features = self.training_set.unpainted.wide.features
         if not len(features):
             return np.zeros(self._classes)
-        return recipe.prior * np.log(softmax(2 * stage.on_samples(features)).mean(axis=1, dtype=float) + _RAREST)
+        return recipe.prior * np.log(
+            softmax(2 * stage.on_samples(features)).mean(axis=1, dtype=float) + self._constants.rarest_share
+        )
 
     @cached_property
     def _averaging(self) -> EdgeAverage:
@@ -168,7 +196,16 @@ class StagedLearner:
 
     @property
     def _reach(self) -> Reach:
-        return _IN_VOLUMES if self.training_set.extractor.aspect else _IN_PLANES
+        if self.training_set.extractor.aspect:
+            return _IN_VOLUMES
+        constants = self._constants
+        return Reach(
+            constants.context_sigmas, constants.region_sigma, constants.averaging_rounds, constants.outline_rounds
+        )
+
+    @property
+    def _constants(self) -> Constants:
+        return self.training_set.constants
 
 
 def _scaled(stage: Any, factor: float) -> LaterStage:

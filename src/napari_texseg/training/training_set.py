@@ -19,10 +19,12 @@ from ..features.planes import Planes
 from ..reduction.linear import check_varies
 from ..reduction.scatter import Scatter
 from .cache import FeatureCache
+from .constants import Constants
 from .samples import Samples
 
 _MOST_SAMPLES, _LEAST_PER_CLASS, _UNPAINTED = 6000, 400, 3000
 _CONTEXT_CELLS, _CONTEXT_VALUES = 100_000, 20_000_000
+_WINDOWS_AN_IMAGE, _MOST_WHOLE_WINDOWS, _CELLS_A_WINDOW = 2, 32, 300
 _MARGIN = 12  # cells; later stages look this far around a painted cell, or nearly all that counts
 
 
@@ -46,14 +48,20 @@ class TrainingSet:
     windows: Sequence[PaintedWindow]
     context: Sequence[int]
     cache: FeatureCache
+    constants: Constants
 
     @classmethod
     def of(
-        cls, extractor: Extractor, ids: Sequence[int], windows: Sequence[PaintedWindow], cache: FeatureCache
+        cls,
+        extractor: Extractor,
+        ids: Sequence[int],
+        windows: Sequence[PaintedWindow],
+        cache: FeatureCache,
+        constants: Constants,
     ) -> "TrainingSet":
         pixels = np.mean([prod(shape_of(window.box)) / prod(window.view.scale) for window in windows])
         budget = min(_CONTEXT_CELLS, _CONTEXT_VALUES / len(extractor.outputs)) * prod(extractor.step)
-        return cls(extractor, ids, windows, steady_sample(windows, max(int(budget / pixels), 2)), cache)
+        return cls(extractor, ids, windows, steady_sample(windows, max(int(budget / pixels), 2)), cache, constants)
 
     @cached_property
     def half_size(self) -> "TrainingSet":
@@ -77,7 +85,7 @@ class TrainingSet:
 
         def visit(number: int) -> list[Samples]:
             window = self.windows[number]
-            cells = self.cache.samples.get((self._key(window), window.digest), partial(self._painted_cells, number))
+            cells = self.cache.samples.get((self.key(window), window.digest), partial(self._painted_cells, number))
             quotas = {i: 2 * per_class // holders[i] + 1 for i in window.ids}
             return [_in_window(part.first(quotas), number) for part in (cells.wide, *cells.narrow)]
 
@@ -98,12 +106,26 @@ class TrainingSet:
         """Cells from all over the context, whatever paint they have. Their classes mean nothing."""
         parts = []
         for number, features in self._whole.items():
-            cells = np.argwhere(features.valid[features.core]) + [span.start for span in features.core]
-            cells = cells[np.random.default_rng(0).permutation(len(cells))[: _UNPAINTED // len(self._whole)]]
+            cells = _scattered(features, _UNPAINTED // len(self._whole))
             blank = np.zeros(len(cells), int), np.ones(len(cells))
             grids = (features.planes, *features.narrow)
             parts.append([self._samples(number, features, g, cells * _ratio(features, g), *blank) for g in grids])
         wide, *narrow = map(Samples.joined, zip(*parts, strict=True))
+        return Cells(wide, narrow)
+
+    @cached_property
+    def each_image(self) -> Cells | None:
+        """Cells from whole windows of each painted image, if there are several. The narrow ones match the wide ones."""
+        images = len({window.source for window in self.windows})
+        if images < 2:
+            return None
+
+        def visit(number: int) -> list[Samples]:
+            cells = self.cache.samples.get((self.key(self.windows[number]), "any"), partial(self._any_cells, number))
+            return [cells.wide, *cells.narrow]
+
+        numbers = steady_sample(self.windows, min(_WINDOWS_AN_IMAGE * images, _MOST_WHOLE_WINDOWS))
+        wide, *narrow = map(Samples.joined, zip(*parallel(visit, numbers), strict=True))
         return Cells(wide, narrow)
 
     def values_at(self, samples: Samples, compute: Callable[[WindowFeatures], Sequence[Planes]]) -> np.ndarray:
@@ -122,7 +144,7 @@ class TrainingSet:
     def _whole(self) -> dict[int, WindowFeatures]:
         return dict(zip(self.context, parallel(self._features, self.context), strict=True))
 
-    def _key(self, window: PaintedWindow) -> tuple[object, ...]:
+    def key(self, window: PaintedWindow) -> tuple[object, ...]:
         return self.extractor, window.view.image, window.corner
 
     def _features(self, number: int) -> WindowFeatures:
@@ -130,7 +152,19 @@ class TrainingSet:
         box = window.box if number in self.context else window.painted
         margin = (_MARGIN // 2,) * 3 if self.extractor.aspect else (0, _MARGIN, _MARGIN)
         compute = partial(window_features, self.extractor, window.view, box, margin)
-        return self.cache.windows.get((self._key(window), repr(box)), compute)
+        return self.cache.windows.get((self.key(window), repr(box)), compute)
+
+    def _any_cells(self, number: int) -> Cells:
+        window = self.windows[number]
+        features = self._whole.get(number) or window_features(self.extractor, window.view, window.box)
+        cells = _scattered(features, _CELLS_A_WINDOW)
+        places = np.hstack([np.tile(window.corner[:3], (len(cells), 1)), cells])
+        blank = np.zeros(len(cells), int)
+        wide, *narrow = (
+            Samples(grid.values[:, *(cells * _ratio(features, grid)).T].T, blank, blank + 1.0, places, blank)
+            for grid in (features.planes, *features.narrow[:1])
+        )
+        return Cells(wide, narrow)
 
     def _painted_cells(self, number: int) -> Cells:
         window, features = self.windows[number], self.features(number)
@@ -157,6 +191,12 @@ class TrainingSet:
 
     def _numbered(self, samples: Samples) -> Samples:
         return samples._replace(classes=np.searchsorted(self.ids, samples.classes))
+
+
+def _scattered(features: WindowFeatures, count: int) -> np.ndarray:
+    """The indices of some of a window's own cells that hold data."""
+    cells = np.argwhere(features.valid[features.core]) + [span.start for span in features.core]
+    return cells[np.random.default_rng(0).permutation(len(cells))[:count]]
 
 
 def _ratio(features: WindowFeatures, planes: Planes) -> np.ndarray:

@@ -38,6 +38,12 @@ class OpenImages:
     def seen(self, member: StudyImage) -> Image:
         return self.of(member).seen
 
+    def in_passing(self, member: StudyImage) -> Image:
+        """With the user's choices. One that is not open is not kept."""
+        with self._lock:
+            earlier = self._opened.get(member.key)
+        return earlier.chosen if earlier and earlier.source == member.source else member.chosen(member.found()[1])
+
     def keep_only(self, keys: Collection[int]) -> None:
         with self._lock:
             self._opened = {key: opened for key, opened in self._opened.items() if key in keys}

@@ -158,6 +158,18 @@ def look_at(viewer: Any, layer: Layer) -> None:
         viewer.scene.camera.zoom = 0.95 * np.min(np.array(viewer.canvas.size) / np.maximum((high - low)[shown], 1e-12))
 
 
+def look_closely(viewer: Any, grid: Grid, pixel: Sequence[int], width: float | None) -> None:
+    """Put a pixel of the labels in the middle of the canvas, which then spans this many, or as many as it did."""
+    along, layer = dict(zip(grid.label_axes, pixel, strict=True)), grid.layer
+    ratios = unit_ratios(viewer, layer)
+    world = np.array(layer.data_to_world([along.get(axis, 0) for axis in grid.axes])) / ratios
+    for axis in grid.world_axes:
+        viewer.dims.set_point(axis, world[axis])
+    viewer.scene.camera.center = (0, *(world[axis - viewer.dims.ndim] for axis in viewer.dims.displayed[-2:]))
+    if width:
+        viewer.scene.camera.zoom = min(viewer.canvas.size) / (width * abs(layer.scale[-1]) / ratios[-1])
+
+
 def unit_ratios(viewer: Any, layer: Layer) -> np.ndarray:
     """The layer's units in one of the world's."""
     pairs = zip((viewer.layers.units or layer.units)[-layer.ndim :], layer.units, strict=True)

@@ -32,6 +32,13 @@ LOOKS: dict[str, dict[str, Any]] = {
     "false colour": {"contrast_limits": (0, 255), "rgb": True},
     "probabilities": {"colormap": "viridis", "contrast_limits": (0, 1), "opacity": 0.7, "rgb": False},
     "uncertainty": {"colormap": "magma", "contrast_limits": (0, 1), "opacity": 0.7, "rgb": False},
+    "unfamiliarity": {
+        "colormap": "magenta",
+        "contrast_limits": (0.3, 0.7),
+        "opacity": 0.6,
+        "blending": "additive",
+        "rgb": False,
+    },
     "labels": {"opacity": 0.4},
 }
 

@@ -48,7 +48,7 @@ class ImageList:
         self.problems = {key: text for key, text in self.problems.items() if key in study.places}
         if self._project.views.on_screen:
             self.problems.pop(current or 0, None)
-        self.table.display(study, self.problems, current)
+        self.table.display(study, self.problems, self._project.guide.tour, current)
         show_if(self._stepping, study.images)
         place = study.places.get(current or 0)
         set_quietly(self.place, f" {'–' if place is None else place + 1} of {len(study.images)}")

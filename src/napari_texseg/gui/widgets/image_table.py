@@ -8,8 +8,9 @@ from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from ...study.member import StudyImage
 from ...study.study import Study
+from ...study.touring import Tour
 
-_HEADINGS = ("Image", "Group", "Work")
+_HEADINGS = ("Image", "Group", "Work", "Unfamiliar")
 _ROW_HEIGHT, _MOST_IN_VIEW = 20, 5
 _NO_PARENT = QModelIndex()
 
@@ -32,15 +33,15 @@ class ImageTable(QTableView):
         headings: Any = self.horizontalHeader()
         headings.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self._headings = headings
-        for column, width in ((1, 84), (2, 72)):
+        for column, width in ((1, 60), (2, 66), (3, 70)):
             self.setColumnWidth(column, width)
 
     @property
     def selected(self) -> list[int]:
         return sorted({index.row() for index in self.selectedIndexes()})
 
-    def display(self, study: Study, problems: Mapping[int, str], current: int | None) -> None:
-        self.rows.display(study, problems)
+    def display(self, study: Study, problems: Mapping[int, str], tour: Tour, current: int | None) -> None:
+        self.rows.display(study, problems, tour)
         self.setVisible(bool(study.images))
         in_view = min(len(study.images), _MOST_IN_VIEW)
         self.setFixedHeight(self._headings.sizeHint().height() + _ROW_HEIGHT * in_view + 6)
@@ -55,15 +56,16 @@ class ImageTable(QTableView):
 class _Rows(QAbstractTableModel):
     def __init__(self, set_group: Callable[[int, str], None]) -> None:
         super().__init__()
-        self._study, self._set_group = Study(), set_group
+        self._study, self._tour, self._set_group = Study(), Tour(), set_group
         self._problems: Mapping[int, str] = {}
 
-    def display(self, study: Study, problems: Mapping[int, str]) -> None:
+    def display(self, study: Study, problems: Mapping[int, str], tour: Tour) -> None:
+        is_new_tour, self._tour = tour is not self._tour, tour
         if len(study.images) != len(self._study.images):
             self.beginResetModel()
             self._study, self._problems = study, dict(problems)
             self.endResetModel()
-        elif (study.images, problems) != (self._study.images, self._problems):
+        elif is_new_tour or (study.images, problems) != (self._study.images, self._problems):
             self._study, self._problems = study, dict(problems)
             self.dataChanged.emit(self.index(0, 0), self.index(len(study.images) - 1, len(_HEADINGS) - 1))
 
@@ -82,7 +84,9 @@ class _Rows(QAbstractTableModel):
             return None
         image = self._study.images[index.row()]
         work = "⚠ not found" if image.key in self._problems else _work_on(image)
-        return (self._study.titles[index.row()], image.group, work)[index.column()]
+        impression = self._tour.impressions.get(image.key)
+        unfamiliar = f"{100 * impression.unfamiliar:.0f} %" if impression and impression.urgencies else ""
+        return (self._study.titles[index.row()], image.group, work, unfamiliar)[index.column()]
 
     def flags(self, index: Any) -> Any:
         flags = super().flags(index)

@@ -8,6 +8,7 @@ from magicgui.widgets import CheckBox, ComboBox
 from napari.layers import Labels
 
 from ...data.classes import TextureClass, named_classes
+from ...features.exposure import in_words
 from ...kernels.compiler import waiting_reason
 from ...study import editing
 from ...study.learning import FixedModel
@@ -23,13 +24,14 @@ from .image_settings import ImageSettings
 from .outputs import Outputs
 from .panel import Panel
 from .settings import SettingsForm
+from .where_next import WhereNext
 
 
 class SegmentWidget(Panel):
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__(napari_viewer)
         self.images, self.image_settings = ImageList(self), ImageSettings(self)
-        self.files, self.outputs = Files(self), Outputs(self)
+        self.files, self.outputs, self.where_next = Files(self), Outputs(self), WhereNext(self)
         self.strokes = self.chooser("Add strokes from", ["labels"], "Its paint joins this image's strokes.", "a layer…")
         self.source = compact(
             ComboBox(label="Learn from", choices=self._sources, tooltip="Features or components teach what they show.")
@@ -44,7 +46,8 @@ class SegmentWidget(Panel):
         self.refine = self.button("Refine with strokes", self._refine, "Turn this result into strokes, and paint on.")
         self.extras = {
             "probabilities": CheckBox(text="Probabilities", tooltip="A layer with a slider over the classes."),
-            "uncertainty": CheckBox(text="Uncertainty", tooltip="Bright where another stroke would help most."),
+            "uncertainty": CheckBox(text="Uncertainty", tooltip="Bright where the labels are likely to be wrong."),
+            "unfamiliarity": CheckBox(text="Unfamiliar", tooltip="Bright where the image is unlike anything painted."),
         }
         self.state, self.report, self.settings = text_label(), text_label(), SettingsForm()
         self._choosing = form(self.strokes, self.source)
@@ -58,6 +61,8 @@ class SegmentWidget(Panel):
             row(self.live, self.train, self.touch_up),
             row(*self.extras.values()),
             self.state,
+            self.where_next.button,
+            self.where_next.account,
             self.refine,
             self.files.studies,
             *self.outputs.widgets,
@@ -90,7 +95,7 @@ class SegmentWidget(Panel):
 
     def refresh(self) -> None:
         study, view, history = self.study, self.on_screen, self.project.history
-        for part in (self.images, self.image_settings, self.outputs, self.files):
+        for part in (self.images, self.image_settings, self.outputs, self.files, self.where_next):
             part.refresh()
         self.classes.display(self._classes(), getattr(self._in_hand, "selected_label", 0))
         self.undo.enabled, self.redo.enabled = bool(history.past), bool(history.future)
@@ -153,10 +158,12 @@ class SegmentWidget(Panel):
             return "The segmentation is hidden, and waits until it is shown."
         if shown.node.outdated or flow.is_draft:
             return "Updating…" if shown.node.outdated else "Draft; the final model follows when you pause."
-        filling = " Filling in the view…" if shown.busy else ""
+        more = " Filling in the view…" if shown.busy else ""
+        if stretch := in_words(shown.node.value.job.guard.known_stretches()):
+            more += f" Grey levels are stretched to the model's ({stretch})."
         if not study.has_classes_of_strokes:
-            return f"This model is not from the strokes; Live goes back to those.{filling}"
-        return f"Live is off; Train takes in new strokes.{filling}" if study.fixed else f"Final model.{filling}"
+            return f"This model is not from the strokes; Live goes back to those.{more}"
+        return f"Live is off; Train takes in new strokes.{more}" if study.fixed else f"Final model.{more}"
 
     def _classes(self) -> tuple[TextureClass, ...]:
         """With two to start from, and the label that the brush has, in the colours that the layer paints them."""

@@ -18,6 +18,15 @@ def model_1_to_2(model: Content) -> Content:
     return model | {"stages": [stage], "feature_names": None, "merged": [], **_shared_1_to_2(model)}
 
 
+def model_2_to_3(model: Content) -> Content:
+    """Of each frame's percentiles, the two ends stay. Version 2 had no lookout, and knew no runs of 0."""
+    exposure = model["extractor"]["exposure"]
+    exposure["frames"] = [[levels[0], levels[-1]] for levels in exposure["frames"]]
+    del exposure["regions"]
+    model["extractor"]["intensity"]["zero_runs_are_no_data"] = False
+    return model | {"lookout": None}
+
+
 def strokes_1_to_2(strokes: Content) -> Content:
     """Normalised units were the default. Beside a filter bank, they are the preset of Unser and Eden, and stay."""
     settings = strokes["settings"]

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from ...classify.edges import EdgeAverage
+from ...classify.lookout import Lookout
 from ...classify.network import Network
 from ...classify.refinement import Refinement
 from ...classify.report import Report
@@ -20,7 +21,7 @@ from . import migrations
 from .archive import Content, FileFormat
 from .records import ClassRecord, CleanupRecord, MomentsRecord, PyramidRecord, Record
 
-FORMAT = FileFormat("model", max_bytes=256 * 2**20, migrations=[migrations.model_1_to_2])
+FORMAT = FileFormat("model", max_bytes=256 * 2**20, migrations=[migrations.model_1_to_2, migrations.model_2_to_3])
 _MOST_LATER_STAGES = 8
 
 
@@ -54,21 +55,22 @@ class IntensityRecord(Record):
     names: tuple[str, ...]
     levels: IntensityRangeRecord
     limits: tuple[tuple[float, float], ...]
+    zero_runs_are_no_data: bool
 
     def build(self) -> Intensity:
+        levels = IntensityRange(**vars(self.levels))
         return Intensity(
-            self.offset, self.gain, self.mixing, self.names, IntensityRange(**vars(self.levels)), self.limits
+            self.offset, self.gain, self.mixing, self.names, levels, self.limits, self.zero_runs_are_no_data
         )
 
 
 class ExposureRecord(Record):
-    frames: tuple[tuple[float, ...], ...]
-    regions: tuple[tuple[float, float], ...]
+    frames: tuple[tuple[float, float], ...]
     landmarks: tuple[tuple[tuple[int, ...], tuple[tuple[int, int], ...], str], ...]
     tolerance: float
 
     def build(self) -> Exposure:
-        return Exposure(self.frames, self.regions, tuple(map(Landmark._make, self.landmarks)), self.tolerance)
+        return Exposure(self.frames, tuple(map(Landmark._make, self.landmarks)), self.tolerance)
 
 
 class ExtractorRecord(Record):
@@ -161,6 +163,14 @@ class OutlineStageRecord(Record):
         return OutlineStage(self.narrow_set, self.projection.build(), self.network.build(), self.averaging.build())
 
 
+class LookoutRecord(Record):
+    projection: ProjectionRecord
+    network: NetworkRecord
+
+    def build(self) -> Lookout:
+        return Lookout(self.projection.build(), self.network.build())
+
+
 class RefinementRecord(Record):
     smoothing: float
     borders: int
@@ -182,6 +192,7 @@ class ModelRecord(Record):
     report: ReportRecord | None
     merged: tuple[int, ...]
     cleanup: CleanupRecord
+    lookout: LookoutRecord | None
 
     def build(self) -> Model:
         first, *others = self.stages
@@ -196,6 +207,7 @@ class ModelRecord(Record):
             report=Report(**vars(self.report)) if self.report else None,
             merged=self.merged,
             cleanup=self.cleanup.build(),
+            lookout=self.lookout.build() if self.lookout else None,
         )
         if self.feature_names not in (None, model.feature_names):
             raise InputError("its features are not those that its settings give. Restore it, or train it again.")

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from math import prod
 from os import PathLike
 from pathlib import Path
@@ -24,7 +25,7 @@ from ...stack import Bands
 from ..atomic import replacing, unwritable
 from ..readers.images import Location, open_image
 from .names import for_each_position
-from .preview import Preview, mean_uncertainty
+from .preview import Doubt, Preview, doubt_of
 from .result_file import ResultFile
 from .resuming import claimed, job_identity
 from .running import active_client, compute
@@ -118,7 +119,8 @@ def export(bands: Bands, output: Location, *, overwrite: bool = False, progress:
 class Written(NamedTuple):
     path: Path
     picture: Picture | None = None
-    uncertainty: float | None = None
+    doubt: Doubt | None = None
+    stretch: str = ""  # of its grey levels, in words
     found: Any = None  # what `inspect` made of the labels and their position
 
 
@@ -136,10 +138,12 @@ def write_job(
     if "overlay" in targets and targets["overlay"].suffix.lower() != ".png":
         raise InputError(f"The overlay is a picture: end its name in .png, not {targets['overlay'].name}.")
     check_targets([path for own in each for path in own.values()], [job.image, job.mask], overwrite)
-    job.guard.check()
     preview = None
     if isinstance(job.head, Model) and (edge := _OVERLAY_EDGE if "overlay" in targets else preview_edge):
-        preview = Preview(job, edge, job.head.job(job.image, ["uncertainty"]).outputs[0])
+        doubts = job.head.job(job.image, ["uncertainty", "unfamiliarity"]).outputs
+        job = replace(job, doubt=True)
+        preview = Preview(job, edge, *doubts)
+    job.guard.check()
     total, done, lock = prod(job.image.grid()), 0, Lock()
 
     def advance(pixels: int) -> None:
@@ -181,12 +185,14 @@ def _write(
         boxes = tiles_touching((slice(position, position + 1), *whole(grid[1:])), grid, tile)
         glimpses = compute(job, stages, boxes, folder, preview, advance)
         found = inspect(stages[0].result.as_image(stages[0].levels[0]), position) if inspect else None
-        picture = preview.picture(glimpses) if preview else None
-        if picture and "overlay" in targets:
+        if preview and "overlay" in targets:
             with replacing(targets["overlay"]) as draft:
-                picture.save(draft, "PNG", compress_level=3)
+                preview.picture(glimpses).save(draft, "PNG", compress_level=3)
         if folder and "zarr" in formats:
             shutil.rmtree(folder / "done")  # stores now move out, so a later run cannot build on them
+        stretch = job.guard.stretch_in_words(position)
         for stage in reversed(stages):  # the labels come last, and so vouch for the rest
-            stage.publish()
-    return Written(first, picture, mean_uncertainty(glimpses) if preview else None, found)
+            stage.publish(stretch)
+    if not (preview and inspect):
+        return Written(first)
+    return Written(first, preview.picture(glimpses, hatched=True), doubt_of(glimpses), stretch, found)

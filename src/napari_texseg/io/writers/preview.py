@@ -1,4 +1,4 @@
-"""A small picture of the labels over the image, and their mean uncertainty, gathered while tiles are computed."""
+"""A small picture of the labels over the image, and how sure they are, gathered while tiles are computed."""
 
 from math import ceil
 from typing import NamedTuple
@@ -7,11 +7,13 @@ import numpy as np
 from PIL.Image import Image as Picture
 from PIL.Image import fromarray
 
+from ...classify.results import UNFAMILIAR
 from ...data.classes import coloured
 from ...data.image import Box
 from ...engine.job import Job, Output, Tile
 
 _OPACITY, _DOUBT_STEP = 0.35, 4
+_STRIPES, _STRIPE_COLOUR = 50, (255, 0, 255)
 
 
 class Glimpse(NamedTuple):
@@ -20,7 +22,13 @@ class Glimpse(NamedTuple):
     corner: np.ndarray
     pixels: np.ndarray  # three colours or one grey, then Y and X
     labels: np.ndarray
-    doubt: np.ndarray  # its sum, and of how many values
+    unfamiliar: np.ndarray
+    doubt: np.ndarray  # of some pixels: their uncertainty's sum, how many are unfamiliar, and how many they are
+
+
+class Doubt(NamedTuple):
+    uncertainty: float  # the mean
+    unfamiliar: float  # the share of the pixels that is
 
 
 class Preview(NamedTuple):
@@ -29,6 +37,7 @@ class Preview(NamedTuple):
     job: Job
     longest: int
     uncertainty: Output
+    unfamiliarity: Output
 
     @property
     def step(self) -> int:
@@ -40,12 +49,11 @@ class Preview(NamedTuple):
     def glimpse(self, tile: Tile, pixels: np.ndarray | None, labels: np.ndarray) -> Glimpse:
         """`pixels` are those of the tile's surroundings, where it `is_in` the picture."""
         box, step, doubts = tile.box, self.step, tile.sample(self.uncertainty, _DOUBT_STEP)
-        corner, doubt = (
-            np.array([-(-span.start // step) for span in box[3:]]),
-            np.array([doubts.sum(dtype=float), len(doubts)]),
-        )
+        unfamiliar = np.count_nonzero(tile.sample(self.unfamiliarity, _DOUBT_STEP) > UNFAMILIAR)
+        corner = np.array([-(-span.start // step) for span in box[3:]])
+        doubt = np.array([doubts.sum(dtype=float), unfamiliar, len(doubts)])
         if pixels is None:
-            return Glimpse(corner, np.zeros((1, 0, 0)), np.zeros((0, 0)), doubt)
+            return Glimpse(corner, np.zeros((1, 0, 0)), np.zeros((0, 0)), np.zeros((0, 0), bool), doubt)
         plane = self.job.image.grid()[2] // 2 - box[2].start
         picks = (
             slice(1),
@@ -56,23 +64,32 @@ class Preview(NamedTuple):
         centres = [along[pick] for along, pick in zip(tile.around.centres(box), picks, strict=True)]
         under = tile.around.under(centres)
         seen = np.nan_to_num(np.array([one[under][0, 0, 0] for one in pixels], np.float32), posinf=0, neginf=0)
-        return Glimpse(
-            corner, seen if self.job.image.colour else seen.mean(axis=0)[None], labels[picks][0, 0, 0].copy(), doubt
-        )
+        shown = labels[picks][0, 0, 0].copy()
+        is_unfamiliar = np.zeros(shown.shape, bool)
+        if tile.cells is not None and shown.size:
+            points = [along[pick] for along, pick in zip(self.job.positions(tile.around, box), picks[2:], strict=True)]
+            is_unfamiliar = (self.unfamiliarity.render(tile.cells, points)[0] > UNFAMILIAR) & (shown > 0)
+        return Glimpse(corner, seen if self.job.image.colour else seen.mean(axis=0)[None], shown, is_unfamiliar, doubt)
 
-    def picture(self, glimpses: list[Glimpse]) -> Picture:
+    def picture(self, glimpses: list[Glimpse], hatched: bool = False) -> Picture:
+        """`hatched` draws stripes over what is unfamiliar."""
         shape = [ceil(n / self.step) for n in self.job.image.grid()[3:]]
         pixels, labels = np.zeros((*shape, 3 if self.job.image.colour else 1), np.float32), np.zeros(shape, np.uint32)
-        for corner, seen, own, _ in glimpses:
+        unfamiliar = np.zeros(shape, bool)
+        for corner, seen, own, is_unfamiliar, _ in glimpses:
             at = tuple(slice(start, start + n) for start, n in zip(corner, own.shape, strict=True))
-            pixels[at], labels[at] = np.moveaxis(seen, 0, -1), own
+            pixels[at], labels[at], unfamiliar[at] = np.moveaxis(seen, 0, -1), own, is_unfamiliar
         low, high = np.percentile(pixels[::3, ::3], [0.5, 99.5]).astype(np.float32)
         shown = np.clip((pixels - low) * (255 / (high - low or 1)), 0, 255)
         classes = self.job.outputs[0].classes
         opacity = np.float32(_OPACITY) * np.isin(labels, [c.id for c in classes if not c.ignored])[..., None]
-        return fromarray((shown + opacity * (coloured(labels, classes) - shown) + 0.5).astype(np.uint8))
+        picture = (shown + opacity * (coloured(labels, classes) - shown) + 0.5).astype(np.uint8)
+        if hatched:
+            period = max(max(shape) // _STRIPES, 4)
+            picture[unfamiliar & (np.add.outer(*map(np.arange, shape)) % period < period / 4)] = _STRIPE_COLOUR
+        return fromarray(picture)
 
 
-def mean_uncertainty(glimpses: list[Glimpse]) -> float:
-    total, count = np.sum([glimpse.doubt for glimpse in glimpses], axis=0)
-    return float(total / (count or 1))
+def doubt_of(glimpses: list[Glimpse]) -> Doubt:
+    uncertainty, unfamiliar, count = np.sum([glimpse.doubt for glimpse in glimpses], axis=0)
+    return Doubt(float(uncertainty / (count or 1)), float(unfamiliar / (count or 1)))

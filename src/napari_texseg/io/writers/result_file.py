@@ -22,6 +22,7 @@ class ResultFile:
     position: int = 0
     model: str = ""  # its digest
     inputs: str | None = None  # a digest of all that decides the result, by which a later run knows it
+    stretch: str = ""  # of the image's grey levels, in words
 
     @property
     def classes(self) -> tuple[TextureClass, ...]:
@@ -60,6 +61,8 @@ class ResultFile:
         more["made_by"] = {"version": metadata.package_version(), "model": self.model}
         if self.inputs:
             more["made_by"]["inputs"] = self.inputs
+        if self.stretch:
+            more["made_by"]["stretch"] = self.stretch
         if self.image.scenes > 1:
             more["made_by"]["scene"] = str(self.image.scene)
         more["shrunk"] = self.image.shrunk if self.image.shrunk != (1, 1) else None

@@ -5,21 +5,31 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 import numpy as np
 
 from ...data.boxes import shape_of, tiles
 from ...data.image import Box
+from ...engine.guard import Frame
 from ...engine.job import Job
 from ...engine.parallel import parallel
 from ...engine.tiles import tile_bytes
+from ...features.exposure import Stretch
 from ..atomic import replacing
 from .preview import Glimpse, Preview
 from .staging import CHUNK, StagedResult
 
 _CLUSTER_BATCH = 4096
+
+
+class _Done(NamedTuple):
+    """What comes back from a tile, which another machine may have computed."""
+
+    pixels: int
+    glimpse: Glimpse | None
+    verdicts: dict[Frame, Stretch | None]
 
 
 def compute(
@@ -39,9 +49,10 @@ def compute(
     glimpses = [Glimpse(**np.load(folder / "done" / _name(box))) for box in earlier] if folder and preview else []
     advance(sum(prod(shape_of(box)) for box in earlier))
 
-    def take(done: tuple[int, Glimpse | None]) -> None:
-        glimpses.extend(filter(None, done[1:]))
-        advance(done[0])
+    def take(done: _Done) -> None:
+        glimpses.extend(filter(None, [done.glimpse]))
+        job.guard.verdicts.update(done.verdicts)
+        advance(done.pixels)
 
     left = [box for box in boxes if _name(box) not in finished]
     _run(partial(_store_tile, job, stages, folder, preview), left, take, tile_bytes(job, shape_of(boxes[0])))
@@ -53,7 +64,7 @@ def compute(
 
 def _store_tile(
     job: Job, stages: Sequence[StagedResult], folder: Path | None, preview: Preview | None, box: Box
-) -> tuple[int, Glimpse | None]:
+) -> _Done:
     pixels = job.around(box).read() if preview and preview.is_in(box) else None
     tile = job.tile(box, pixels)
     results = tile.outputs()
@@ -65,7 +76,7 @@ def _store_tile(
             np.savez(file, **glimpse._asdict())
     elif folder:
         (folder / "done" / _name(box)).touch()
-    return prod(shape_of(box)), glimpse
+    return _Done(prod(shape_of(box)), glimpse, job.guard.verdicts_in(tile.around.source))
 
 
 def _name(box: Box) -> str:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -56,7 +57,9 @@ class StagedResult:
         finer = (*box[:-2], *(slice(2 * s.start, 2 * s.stop) for s in box[-2:]))
         self.levels[level][box] = self.result.halved(self.levels[level - 1][finer])
 
-    def publish(self) -> None:
+    def publish(self, stretch: str) -> None:
+        """`stretch` is what the grey levels got, which is known only now."""
+        self.result = replace(self.result, stretch=stretch)
         kind = FORMATS[self.target.suffix.lower()]
         if kind == "zarr":
             self._publish_store()

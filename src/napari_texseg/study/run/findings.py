@@ -27,6 +27,8 @@ class Findings(NamedTuple):
     rows: list[Row]
     totals: list[Row]  # the rows of all its regions together, in which no pixel counts twice
     uncertainty: float
+    unfamiliar: float
+    stretch: str
 
     @classmethod
     def read(cls, labels: Path) -> "Findings | None":

@@ -94,9 +94,9 @@ class Labelling:
         for one in write_job(
             job, self.targets, self._replaces, advance, findings.PICTURE_EDGE, self._found, self.inputs
         ):
-            assert one.picture and one.uncertainty is not None
+            assert one.picture and one.doubt
             rows, totals, objects = one.found
-            found = Findings(one.path, self.inputs, self._asked, rows, totals, one.uncertainty)
+            found = Findings(one.path, self.inputs, self._asked, rows, totals, *one.doubt, one.stretch)
             found.write(findings.as_jpeg(one.picture), objects)
             labelled.append(Labelled(one.path, True, found))
         return labelled

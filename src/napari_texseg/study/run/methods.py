@@ -78,6 +78,8 @@ class Methods:
             count = sum(one.gain == gain for one in self.measured)
             how = "a gain that was found for each frame" if gain == "auto" else f"a gain of {gain:g}"
             steps.append(f"The intensities of {_images(count)} were taken at {how}.")
+        if count := sum(bool(one.findings.stretch) for one in self.measured):
+            steps.append(f"The grey levels of {_images(count)} were stretched linearly to those of a training image.")
         cleaned = ", ".join(c.name for c in self.model.classes if c.id in cleanup.classes)
         where = f" in {cleaned}" if cleaned else ""
         if cleanup.max_hole:

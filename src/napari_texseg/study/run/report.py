@@ -162,7 +162,8 @@ class _Page(NamedTuple):
         ranked = sorted(self.measured, key=lambda one: -one.findings.uncertainty)
         shown = f" The {_MOST_PICTURES} most doubtful are shown." if len(ranked) > _MOST_PICTURES else ""
         return [
-            f"<h2>Images</h2><p>The most doubtful come first; check those by eye.{shown}</p>",
+            f"<h2>Images</h2><p>The most doubtful come first; check those by eye.{shown}",
+            "Magenta stripes mark what is unlike anything painted, where the labels are guesses.</p>",
             '<div class="pictures">',
             *map(self._figure, ranked[:_MOST_PICTURES]),
             "</div>",
@@ -184,9 +185,12 @@ class _Page(NamedTuple):
         if total := sum(pixels.values()):
             shares = " ".join(f"<span>{self._named(*own)} {_percent(n / total)} %</span>" for own, n in pixels.items())
         group = f", {escape(one.group)}" if one.group else ""
+        notes = f"uncertainty {one.findings.uncertainty:.2f}, {one.findings.unfamiliar:.0%} unfamiliar"
+        if one.findings.stretch:
+            notes += f", grey levels {one.findings.stretch}"
         return (
             f'<figure><img alt="Labels over the image" src="{_embedded("jpeg", one.findings.picture())}"><figcaption>'
-            f"<b>{escape(one.title)}</b>{group}, uncertainty {one.findings.uncertainty:.2f}<br>{shares}"
+            f"<b>{escape(one.title)}</b>{group}, {notes}<br>{shares}"
             "</figcaption></figure>"
         )
 

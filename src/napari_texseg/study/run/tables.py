@@ -78,9 +78,9 @@ def spreads(measured: Sequence[Measured]) -> dict[Share, Spread]:
 
 def write_areas(path: Path, measured: Sequence[Measured], found: dict[Share, Spread]) -> None:
     columns = {share: spread.columns for share, spread in found.items()}
-    shared = _Columns.of(measured)
+    shared, any_stretch = _Columns.of(measured), any(one.findings.stretch for one in measured)
     rows = [
-        _placed(row, one, shared) | {"uncertainty": one.findings.uncertainty} | columns[_share(one.group, row)]
+        _placed(row, one, shared) | _of_image(one.findings, any_stretch) | columns[_share(one.group, row)]
         for one in measured
         for row in one.findings.rows
     ]
@@ -113,6 +113,11 @@ class _Columns(NamedTuple):
     @classmethod
     def of(cls, measured: Sequence[Measured]) -> "_Columns":
         return cls(any(one.group for one in measured), any(one.has_regions or one.has_exclusions for one in measured))
+
+
+def _of_image(findings: Findings, with_stretch: bool) -> Row:
+    doubt: Row = {"uncertainty": findings.uncertainty, "unfamiliar": findings.unfamiliar}
+    return doubt | {"stretch": findings.stretch} if with_stretch else doubt
 
 
 def _placed(row: Row, one: Measured, columns: _Columns) -> Row:
