@@ -24,6 +24,7 @@ from .reduction.multiresolution import (
     checked_levels,
     class_scatters,
     default_levels,
+    effective_widths,
     level_scatters,
     mklt,
 )
@@ -165,7 +166,7 @@ def reduce_features(
     stack = as_stack(stack, axes)
     extractor = stack.extractor
     # Left to itself on a pyramid, the MKLT takes the smoothest octave for the most telling, and gives a blur.
-    widths = np.array([max(feature.width, 1.0) for feature in extractor.outputs])
+    widths = effective_widths(extractor)
     sharpened = levels is None and not stack.features.cascade and np.ptp(widths) > 0
     levels = checked_levels(_SHARP_LEVELS if sharpened else default_levels(extractor) if levels is None else levels)
     if method == "mklt":  # components are never finer than what they were fitted to

@@ -6,12 +6,14 @@ from typing import Any
 
 from .classify.fitting import NetworkSettings
 from .classify.refinement import Refinement
+from .data.image import Image
 from .errors import InputError, check_choice, check_range
-from .features import MomentFeatures, PyramidFeatures
-from .features.extractor import MAX_DOWNSAMPLE
+from .features import CombinedFeatures, Features, MomentFeatures
+from .features.extractor import MAX_DOWNSAMPLE, is_volumetric
 from .features.moments import MAX_FEATURES
 
 REDUCTIONS = ("fisher", "mklt", "klt", "none")
+_VOLUME_LEVELS = 2  # a deeper pyramid needs a halo that dwarfs a 3-D tile
 
 
 @dataclass(frozen=True)
@@ -62,17 +64,21 @@ class Settings:
         check_choice("reduction", self.reduction, REDUCTIONS)
         check_range("components", self.components, 1, MAX_FEATURES)
         check_range("downsample", self.downsample, 1.0, MAX_DOWNSAMPLE)
-        self.pyramid(PyramidFeatures())
+        self.features()
         self.refinement(0.0)
         if self.moments and (self.levels, self.oriented, self.stride) != (None, None, None):
             raise InputError(
                 "levels, oriented and stride set the default pyramid; they do not go with one filter bank."
             )
 
-    def pyramid(self, proposed: PyramidFeatures) -> PyramidFeatures:
-        """The proposal, with whatever is pinned."""
+    def features(self, image: Image | None = None) -> Features:
+        """What a model learns from, in this image or else in a plane: the default features, with whatever is pinned."""
+        if self.moments:
+            return self.moments
+        is_volume = image is not None and is_volumetric(image, self.downsample, self.volumetric)
+        default = CombinedFeatures(_VOLUME_LEVELS) if is_volume else CombinedFeatures()
         pinned = {name: getattr(self, name) for name in ("levels", "oriented", "stride")}
-        return replace(proposed, **{name: value for name, value in pinned.items() if value is not None})
+        return replace(default, **{name: value for name, value in pinned.items() if value is not None})
 
     def refinement(self, proposed: float) -> Refinement:
         return Refinement(float(proposed if self.smoothing is None else self.smoothing), self.borders, self.relaxation)

@@ -1,7 +1,7 @@
 """Feature images for users to look at and to reduce."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -12,11 +12,19 @@ from .engine import overlap
 from .engine.guard import Gain
 from .engine.job import Job, Output
 from .errors import InputError
-from .features import Features, PyramidFeatures
+from .features import Features
 from .features.extractor import Extractor
 from .features.planes import EVERYWHERE, FeatureMaps, Focus, Planes, stacked
 from .reduction.linear import Projection
 from .settings import Settings, as_settings
+
+
+@runtime_checkable
+class Trained(Protocol):
+    """A `Model`, which this module cannot import."""
+
+    @property
+    def extractor(self) -> Extractor: ...
 
 
 class Bands:
@@ -100,15 +108,16 @@ class FeatureStack(Bands):
 
 
 def compute_features(
-    image: ArrayLike, settings: Features | Settings | str | None = None, *, axes: str | None = None
+    image: ArrayLike, settings: Features | Settings | Trained | str | None = None, *, axes: str | None = None
 ) -> FeatureStack:
     """Compute the texture features of every pixel.
 
     Parameters
     ----------
     image : array or Image
-    settings : PyramidFeatures, MomentFeatures, Settings or str, optional
-        The features, or settings or a preset that name them. By default `PyramidFeatures()`.
+    settings : Settings, str, Model, PyramidFeatures or MomentFeatures, optional
+        Settings or a preset's name give the features that `train` would learn from, and a model gives those that it
+        kept. By default, those that a default model learns from.
     axes : str, optional
         A letter for each dimension of an array, such as "CYX"; see `as_image`.
 
@@ -117,14 +126,20 @@ def compute_features(
     FeatureStack
         Lazy for a lazy image.
     """
-    return FeatureStack(as_image(image, axes), *stack_settings(settings))
+    image = as_image(image, axes)
+    return FeatureStack(image, *stack_settings(settings, image))
 
 
-def stack_settings(settings: Features | Settings | str | None) -> tuple[Features, float, bool | None]:
-    """The features, `downsample` and `volumetric`."""
-    if not isinstance(settings, Settings | str | None):
-        if not hasattr(settings, "extract"):
-            raise InputError(f"settings must be features, Settings or a preset's name, not {settings!r}.")
-        return settings, 1.0, None
-    settings = as_settings(settings)
-    return settings.moments or settings.pyramid(PyramidFeatures()), settings.downsample, settings.volumetric
+def stack_settings(
+    settings: Features | Settings | Trained | str | None, image: Image | None = None
+) -> tuple[Features, float, bool | None]:
+    """The features, `downsample` and `volumetric`. With no image, the default features are those of a plane."""
+    if isinstance(settings, Settings | str | None):
+        settings = as_settings(settings)
+        return settings.features(image), settings.downsample, settings.volumetric
+    if isinstance(settings, Trained):
+        extractor = settings.extractor
+        return extractor.features, extractor.downsample, extractor.aspect is not None
+    if not hasattr(settings, "extract"):
+        raise InputError(f"settings must be features, Settings, a preset's name or a model, not {settings!r}.")
+    return settings, 1.0, None

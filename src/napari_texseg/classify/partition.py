@@ -1,10 +1,14 @@
 """Splitting unlabelled samples into classes."""
 
+from itertools import combinations
+
 import numpy as np
 
 from .fitting import k_means, squared_distances
 
 _SAMPLES, _STARTS, _MOST_PROPOSED = 4000, 8, 16
+_DISTINCT = 4.5  # standard deviations; the halves of one even spread lie 3.5 apart
+_FEWEST = 30  # samples; the spread of fewer says little
 
 
 def threshold(values: np.ndarray) -> float:
@@ -26,6 +30,27 @@ def proposed_count(components: np.ndarray, significant: int) -> int:
     few = _few(components)
     counts = range(2, min(significant, components.shape[1], _MOST_PROPOSED - 1) + 2)
     return max(counts, key=lambda count: _standing_out(few, count), default=2)
+
+
+def distinct_count(samples: np.ndarray) -> int:
+    """The most clusters of which every two are distinct, or else 2."""
+    few = _few(samples)[:1500]
+    counts = range(_MOST_PROPOSED, 2, -1)
+    return next((count for count in counts if _least_gap(few, count) > _DISTINCT), 2)
+
+
+def _least_gap(samples: np.ndarray, count: int) -> float:
+    """Between any two clusters, in standard deviations along the line that joins their means."""
+    nearest = squared_distances(samples, _best_centres(samples, count)).argmin(axis=1)
+    clusters = [samples[nearest == index] for index in range(count)]
+    if min(map(len, clusters)) < _FEWEST:
+        return 0.0
+    gaps = []
+    for first, second in combinations(clusters, 2):
+        line = first.mean(axis=0) - second.mean(axis=0)
+        spread = np.sqrt((np.var(first @ line) + np.var(second @ line)) / 2)
+        gaps.append(line @ line / max(spread, 1e-30))
+    return float(min(gaps))
 
 
 def _standing_out(samples: np.ndarray, count: int) -> float:

@@ -1,4 +1,4 @@
-"""The default features: energies of the 3 x 3 Legendre moments on every octave of a pyramid."""
+"""Energies of the 3 x 3 Legendre moments on every octave of a pyramid."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

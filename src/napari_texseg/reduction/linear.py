@@ -1,7 +1,7 @@
 """Linear feature reduction. KLT, MKLT and Fisher's discriminants are one generalised eigenproblem."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -52,6 +52,17 @@ def mklt_among_leading(fine: Scatter, coarse: Scatter, weights: np.ndarray, coun
     leading = _diagonalise(fine.mean, fine.covariance, np.diag(scale)).first(count)
     kept = leading.eigenvalues > _NULL * leading.eigenvalues[0]
     return _diagonalise(fine.mean, coarse.covariance, leading.matrix[:, kept] / np.sqrt(leading.eigenvalues[kept]))
+
+
+def mklt_with_noise(fine: Scatter, coarse: Scatter, noise: np.ndarray) -> Projection:
+    """The MKLT as if each feature also held white noise, of `noise` times its variance, that the smoothing removes."""
+    return mklt(replace(fine, covariance=fine.covariance + np.diag(noise * np.diag(fine.covariance))), coarse)
+
+
+def mklt_within(fine: Scatter, coarse: Scatter, matrix: np.ndarray) -> Projection:
+    """The MKLT among the components that the columns of a matrix make."""
+    components = Scatter(fine.weight, np.zeros(matrix.shape[1]), matrix.T @ fine.covariance @ matrix)
+    return _diagonalise(fine.mean, coarse.covariance, matrix @ whitening(components))
 
 
 def continued(earlier: Projection, coarser: Scatter) -> Projection:

@@ -20,6 +20,15 @@ from .noise import noise_level
 from .scatter import Scatter, merged
 
 SAMPLED_VALUES = 60_000_000
+_SHAPE_FAMILIES = ("fine shape", "shape", "enclosure", "edge enclosure", "hollows", "calm")
+
+
+def effective_widths(extractor: Extractor) -> np.ndarray:
+    """Each feature's width in pixels; the MKLT trusts wide ones less.
+
+    Shapes count as twice as wide: they follow single objects and borders, where energies describe a region.
+    """
+    return np.array([max(f.width, 1.0) * (2 if f.family in _SHAPE_FAMILIES else 1) for f in extractor.outputs])
 
 
 def default_levels(extractor: Extractor, descend_only: bool = False) -> tuple[int, int]:
@@ -52,9 +61,14 @@ def reduce_windows(windows: Sequence[WindowFeatures], extractor: Extractor, meth
     if method == "klt":
         projection = linear.klt(merged(Scatter.of(window.rows()) for window in windows))
         return replace(projection, matrix=projection.matrix / np.sqrt(max(projection.eigenvalues[0], 1e-30)))
+    return linear.mklt(*window_scatters(windows, extractor))
+
+
+def window_scatters(windows: Sequence[WindowFeatures], extractor: Extractor) -> list[Scatter]:
+    """At the fine and the coarse level that the MKLT compares by default."""
     levels = default_levels(extractor, descend_only=True)
     visited = parallel(lambda window: _descending_scatters(window, extractor.features.cascade, levels), windows)
-    return mklt(extractor, levels, [merged(parts) for parts in zip(*visited, strict=True)])
+    return [merged(parts) for parts in zip(*visited, strict=True)]
 
 
 def _descending_scatters(stack: WindowFeatures, own: int, levels: Sequence[int]) -> list[Scatter]:

@@ -1,36 +1,46 @@
 """Segmentation with no labels: the MKLT finds the regions, and an ordinary model learns them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..classify.network import Network
-from ..classify.partition import partition, proposed_count
+from ..classify.partition import distinct_count, partition, proposed_count
 from ..classify.refinement import Refinement
 from ..classify.stages import FeatureStage
 from ..components import Components
-from ..data.arrays import as_image
 from ..data.classes import MAX_CLASSES, named_classes
 from ..data.image import ArrayLike
 from ..engine.parallel import parallel
 from ..engine.windows import WindowFeatures, spread_windows, window_features
 from ..errors import InputError, check_range
-from ..features import PyramidFeatures
+from ..features import CombinedFeatures
+from ..features.extractor import Extractor
 from ..features.planes import projected
 from ..kernels.blas import single_threaded_blas
 from ..model import Model
+from ..reduction import linear
 from ..reduction.linear import Projection
-from ..reduction.multiresolution import default_levels, reduce_windows
+from ..reduction.multiresolution import default_levels, effective_widths, reduce_windows, window_scatters
 from ..reduction.noise import noise_level
 from ..settings import Settings, as_settings
-from ..stack import Bands, FeatureStack
+from ..stack import Bands, FeatureStack, compute_features
 from .cues import Cues
 from .samples import Samples
 from .single import SingleLearner
 
 _SAMPLED_VALUES = 20_000_000
-_FEATURES = PyramidFeatures(levels=2)
 _MOST_COMPONENTS, _SAMPLES = 24, 6000
+_WEIGHTED_COMPONENTS = 16
+_NOISY_WIDTH = 18.0  # pixels; a feature this wide is taken to be half noise
+
+
+class Split(NamedTuple):
+    projection: Projection  # to the components that were split
+    n_classes: int
+    classes: np.ndarray  # of every cell of the windows in turn
 
 
 def cluster(
@@ -42,7 +52,8 @@ def cluster(
 ) -> Model:
     """Find textures with no labels.
 
-    The first MKLT components are split by a histogram threshold for two classes, or by k-means for more.
+    The MKLT components of the default features are split by k-means. Of other features, the first components are split
+    by a histogram threshold for two classes, or by k-means for more.
 
     Parameters
     ----------
@@ -61,9 +72,7 @@ def cluster(
     """
     check_range("n_classes", n_classes, 2, MAX_CLASSES)
     settings = as_settings(settings)
-    features = settings.moments or settings.pyramid(_FEATURES)
-    geometry = settings.downsample, settings.volumetric
-    source = image if isinstance(image, Bands) else FeatureStack(as_image(image, axes), features, *geometry)
+    source = image if isinstance(image, Bands) else compute_features(image, settings, axes=axes)
     extractor = source.extractor
     refinement = settings.refinement(extractor.features.region_smoothing)
     view = extractor.view(source.image)
@@ -71,18 +80,9 @@ def cluster(
         windows = parallel(
             lambda box: window_features(extractor, view, box), spread_windows(extractor, view, _SAMPLED_VALUES)
         )
-        method = "klt" if settings.reduction == "klt" else "mklt"
-        projection = source.projection or reduce_windows(windows, extractor, method)
-        components = _components(
-            windows,
-            projection.first(max(n_classes or 0, settings.components or _MOST_COMPONENTS)),
-            refinement.smoothing,
-        )
-        rows = np.concatenate(components)
-        alpha = noise_level(extractor, default_levels(extractor), len(rows)).alpha
-        count = n_classes or proposed_count(rows, int(np.sum(projection.eigenvalues > alpha)))
-        kept = projection.first(settings.components or count - 1)
-        classes = partition(rows[:, : kept.matrix.shape[1]], count)
+        is_default = isinstance(extractor.features, CombinedFeatures) and settings.reduction != "klt"
+        split = _split_weighted if is_default else _split_first
+        kept, count, classes = split(source, windows, n_classes, settings, refinement.smoothing)
         if len(np.unique(classes)) < count:
             raise InputError(f"The image does not hold {count} different textures. Ask for fewer classes.")
         given = None if settings.reduction == "fisher" and source.projection is None else kept
@@ -107,6 +107,42 @@ def threshold_model(components: Components, index: int, threshold: float) -> Mod
     )
 
 
+def _split_weighted(
+    source: Bands, windows: Sequence[WindowFeatures], n_classes: int | None, settings: Settings, smoothing: float
+) -> Split:
+    """Among many features, shading and borders make components too, so the first r - 1 may miss a texture."""
+    fine, coarse = window_scatters(windows, source.extractor)
+    if source.projection:
+        found = linear.mklt_within(fine, coarse, source.projection.matrix)
+    else:
+        found = linear.mklt_with_noise(fine, coarse, _assumed_noise(source.extractor))
+    found = found.first(settings.components or max(n_classes or 0, _WEIGHTED_COMPONENTS))
+    surviving = np.clip(found.eigenvalues, 0, 0.999)
+    kept = replace(found, matrix=found.matrix * np.sqrt(surviving / (1 - surviving)))
+    rows = _components(windows, kept, smoothing)
+    count = n_classes or distinct_count(rows)
+    return Split(kept, count, partition(rows, count))
+
+
+def _assumed_noise(extractor: Extractor) -> np.ndarray:
+    """Wide features survive any smoothing, so they need a handicap. More octaves ask for coarser textures."""
+    extra_octaves = max(getattr(extractor.features, "levels", 0) - CombinedFeatures.levels, 0)
+    return (effective_widths(extractor) / (_NOISY_WIDTH * 2**extra_octaves)) ** 4
+
+
+def _split_first(
+    source: Bands, windows: Sequence[WindowFeatures], n_classes: int | None, settings: Settings, smoothing: float
+) -> Split:
+    """As Unser and Eden do: r regions differ in the first r - 1 components."""
+    extractor, method = source.extractor, "klt" if settings.reduction == "klt" else "mklt"
+    found = source.projection or reduce_windows(windows, extractor, method)
+    rows = _components(windows, found.first(max(n_classes or 0, settings.components or _MOST_COMPONENTS)), smoothing)
+    alpha = noise_level(extractor, default_levels(extractor), len(rows)).alpha
+    count = n_classes or proposed_count(rows, int(np.sum(found.eigenvalues > alpha)))
+    kept = found.first(settings.components or count - 1)
+    return Split(kept, count, partition(rows[:, : kept.matrix.shape[1]], count))
+
+
 def _some_cells(windows: Sequence[WindowFeatures], classes: np.ndarray) -> Samples:
     """`classes` has one for every cell of the windows in turn."""
     numbers = np.random.default_rng(0).permutation(len(classes))[:_SAMPLES]
@@ -114,9 +150,9 @@ def _some_cells(windows: Sequence[WindowFeatures], classes: np.ndarray) -> Sampl
     return Samples(features, classes[numbers], np.ones(len(numbers)), numbers[:, None].repeat(6, 1), 0 * numbers)
 
 
-def _components(windows: Sequence[WindowFeatures], projection: Projection, smoothing: float) -> list[np.ndarray]:
+def _components(windows: Sequence[WindowFeatures], projection: Projection, smoothing: float) -> np.ndarray:
     def rows(window: WindowFeatures) -> np.ndarray:
         planes = projected([window.planes], projection.matrix, projection.offset, window.planes.step)
         return window.rows(planes.averaged(smoothing).values)
 
-    return parallel(rows, windows)
+    return np.concatenate(parallel(rows, windows))

@@ -14,15 +14,14 @@ from ..data.image import ArrayLike, Image
 from ..engine import paint
 from ..engine.paint import PaintedWindow
 from ..engine.windows import window_shape
-from ..features import CombinedFeatures
 from ..features.combined import with_outlines
-from ..features.extractor import MAX_ENLARGEMENT, Extractor, is_volumetric
+from ..features.extractor import MAX_ENLARGEMENT, Extractor
 from ..kernels.blas import single_threaded_blas
 from ..model import Model
 from ..reduction.linear import Projection
 from ..reduction.multiresolution import reduce_windows
 from ..settings import Settings
-from ..stack import Bands, FeatureStack
+from ..stack import Bands, compute_features
 from .cache import FeatureCache
 from .coarseness import coarsest_pixels
 from .cues import Cues
@@ -33,7 +32,6 @@ from .training_set import TrainingSet
 from .validation import held_out_confusion, importance
 
 _DRAFT_WINDOWS = 12  # this many with the newest paint, and as many others
-_VOLUME_LEVELS = 2  # a deeper pyramid needs a halo that dwarfs a 3-D tile
 _SINGLE_SMOOTHING = 4.0  # pixels
 
 
@@ -108,12 +106,7 @@ class Training:
         if self.source is not None:
             geometry, staged = self.source.geometry, self.settings.network.units == "staged"
             return replace(geometry, features=with_outlines(geometry.features)) if staged else geometry
-        settings, image = self.settings, reference_image(self.images)
-        volume = is_volumetric(image, settings.downsample, settings.volumetric)
-        features = settings.moments or settings.pyramid(
-            CombinedFeatures(_VOLUME_LEVELS) if volume else CombinedFeatures()
-        )
-        return FeatureStack(image, features, settings.downsample, settings.volumetric).geometry
+        return compute_features(reference_image(self.images), self.settings).geometry
 
     def _windows(self) -> list[PaintedWindow]:
         windows, geometry = [], self._geometry
