@@ -258,6 +258,10 @@ def test_features_reduce_threshold_and_cluster(viewer, driving, scene):
     assert layer.data.shape[0] == 6
     features.preset.value = "Legendre pyramid"
     assert reduce.source.value is layer
+    layer.name = "renamed"
+    driving.settle(reduce)
+    assert reduce.source.value is layer
+    layer.name = "a features"
     reduce.reduce.native.click()
     driving.settle(reduce)
     assert not reduce.plot.native.pixmap().isNull()
@@ -276,6 +280,32 @@ def test_features_reduce_threshold_and_cluster(viewer, driving, scene):
     segment.refine.native.click()
     driving.settle(segment)
     assert (segment.live.value, segment.workbench.study.model().class_ids) == (True, (1, 2, 3))
+
+
+def test_the_feature_layer_starts_as_the_model(viewer, driving, scene, model):
+    viewer.add_image(scene[0], name="a")
+    widget = opened(viewer, "Texture features")
+    bench, settings = widget.workbench, ts.Settings(levels=2, oriented=False, downsample=2)
+    assert (widget.preset.value, widget.controls["levels"].value) == ("As the model", 3)
+    bench.edit(lambda study: study.with_settings(settings))
+    driving.settle(widget)
+    assert (widget.controls["levels"].value, widget.controls["oriented"].value) == (2, False)
+    widget.add.native.click()
+    driving.settle(widget)
+    layer = viewer.layers["a features"]
+    np.testing.assert_allclose(bench.array(layer), ts.compute_features(scene[0], settings), atol=1e-4)
+    assert widget.preset.value == "As the model"
+
+    bench.edit(lambda study: study.with_model(model))
+    driving.settle(widget)
+    assert (widget.preset.value, widget.controls["levels"].value) == ("Energies and shapes", 2)
+    widget.preset.value = "As the model"
+    driving.settle(widget)
+    np.testing.assert_allclose(bench.array(layer), ts.compute_features(scene[0]), atol=1e-4)
+    widget.controls["levels"].value = 1
+    driving.settle(widget)
+    assert widget.preset.value == "Energies and shapes"
+    assert len(bench.array(layer)) == len(ts.compute_features(scene[0], ts.Settings(levels=1)))
 
 
 def test_cancelling_or_closing_ends_the_work(viewer, driving, model, scene, tmp_path):

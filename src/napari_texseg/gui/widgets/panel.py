@@ -24,7 +24,7 @@ from ..layers.image_view import ImageView
 from ..layers.result_layer import ResultLayer
 from ..recovery import Recovery
 from ..workbench import Workbench
-from .controls import column, compact, holding, row, show_if, text_label
+from .controls import column, compact, holding, row, set_quietly, show_if, text_label
 
 _WIDTH = 340
 Work = Callable[[], Any]  # it may run on any thread
@@ -239,7 +239,10 @@ class Panel(Container):
         if (layers := [(layer, layer.name, self.kind_of(layer)) for layer in self.viewer.layers]) != self._layers:
             self._layers = layers
             for chooser in self._choosers:
+                chosen = chooser.value
                 chooser.reset_choices()
+                if chosen in chooser.choices:  # magicgui goes by the name, which changes while a layer is outdated
+                    set_quietly(chooser, chosen)
         shares = list(self.running.values())
         show_if(self.progress, shares)
         self._doing.value = f"{', '.join(self.running)}…"
