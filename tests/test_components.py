@@ -1,10 +1,14 @@
 import dask.array as da
 import numpy as np
 import pytest
-from scenes import error, matched_error, stripes
-from scipy import ndimage
+from scenes import error, grain, matched_error, stripes
+from scipy import linalg, ndimage
 
 import napari_texseg as ts
+from napari_texseg.classify.partition import distinct_count
+from napari_texseg.reduction import linear
+from napari_texseg.reduction.scatter import Scatter
+from napari_texseg.samples import textures
 from napari_texseg.training.clustering import threshold_model
 
 TRUTH = np.broadcast_to(1 + (np.arange(600) >= 300), (300, 600))
@@ -61,6 +65,12 @@ def test_klt_matches_numpy():
     np.testing.assert_allclose(found.feature_eta, bands.var(axis=(1, 2)) / expected.sum(), rtol=1e-4)
 
 
+def test_the_klt_of_the_default_features_is_that_of_their_correlations(scene):
+    stack = ts.compute_features(scene[0], ts.Settings(levels=1, stride=1))
+    expected = np.linalg.eigvalsh(np.corrcoef(stack.data.reshape(len(stack), -1)))[::-1]
+    np.testing.assert_allclose(ts.reduce_features(stack, "klt").eigenvalues[:5], expected[:5], rtol=1e-3)
+
+
 def test_lazy_input_gives_the_same_components_lazily_and_they_apply_elsewhere(scene):
     eager, lazy = (ts.reduce_features(ts.compute_features(i, "unser")) for i in (scene[0], da.from_array(scene[0], 70)))
     assert isinstance(lazy.data, da.Array)
@@ -83,6 +93,56 @@ def test_clustering_finds_the_regions_and_their_number(count):
     other = stripes((256, 160 * count), count, seed=10)[0]
     assert matched_error(ts.cluster(image, count).predict(other), truth) < 0.03
     assert ts.cluster(image).class_ids == tuple(range(1, count + 1))
+
+
+@pytest.mark.parametrize("reduced", [False, True])
+def test_the_sample_clusters_into_its_three_textures(reduced):
+    sample = textures()
+    stack = ts.compute_features(sample.image)
+    model = ts.cluster(ts.reduce_features(stack) if reduced else sample.image)
+    assert (len(model.classes), model.feature_names) == (3, stack.names)
+    assert matched_error(model.predict(sample.image), sample.truth) < 0.05
+
+
+@pytest.mark.parametrize("settings", [ts.Settings(reduction=name) for name in ("mklt", "klt", "none")])
+def test_clustering_with_other_reductions(settings):
+    image, truth, _ = stripes((128, 256), 2)
+    assert matched_error(ts.cluster(image, 2, settings).predict(image), truth) < 0.05
+
+
+def test_clustering_a_pyramid_that_the_user_chose(scene):
+    model = ts.cluster(ts.compute_features(scene[0], ts.PyramidFeatures(levels=2)), 3)
+    assert model.extractor.features == ts.PyramidFeatures(levels=2)
+    assert matched_error(model.predict(scene[0]), scene[1]) < 0.03
+
+
+@pytest.mark.parametrize(("count", "gap", "expected"), [(3, 6, 3), (7, 6, 7), (7, 3, 2), (1, 0, 2)])
+def test_only_distinct_clusters_are_counted(count, gap, expected):
+    """Normal clusters of unit variance, every two of them `gap` apart."""
+    random = np.random.default_rng(0)
+    centres = gap / 2**0.5 * np.eye(8)[random.integers(count, size=3000)]
+    assert distinct_count(centres + random.standard_normal(centres.shape)) == expected
+
+
+def test_the_mklt_within_components_matches_scipy():
+    random = np.random.default_rng(0)
+    fine, coarse = (Scatter.of(random.standard_normal((50, 6)) @ random.standard_normal((6, 6))) for _ in range(2))
+    matrix = random.standard_normal((6, 3))
+    values, vectors = linalg.eigh(*(matrix.T @ scatter.covariance @ matrix for scatter in (coarse, fine)))
+    found = linear.mklt_within(fine, coarse, matrix)
+    np.testing.assert_allclose(found.eigenvalues, values[::-1])
+    np.testing.assert_allclose(np.abs(found.matrix), np.abs(matrix @ vectors[:, ::-1]))
+
+
+@pytest.mark.parametrize("sigma", [0, 1, 3])
+def test_one_texture_has_no_significant_component_of_the_default_features(sigma):
+    assert ts.reduce_features(ts.compute_features(grain((512, 512), sigma))).n_significant == 0
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_r_textures_have_r_less_one_significant_components_of_the_default_features(count):
+    image = stripes((512, 160 * count), count)[0]
+    assert ts.reduce_features(ts.compute_features(image)).n_significant == count - 1
 
 
 def test_clustering_with_the_papers_settings():

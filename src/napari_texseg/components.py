@@ -12,7 +12,7 @@ from .engine.guard import Gain
 from .engine.parallel import parallel
 from .engine.windows import spread_windows, window_features
 from .errors import InputError, check_choice, check_range
-from .features import MomentFeatures
+from .features import CombinedFeatures, Features, MomentFeatures
 from .features.extractor import Extractor
 from .features.planes import EVERYWHERE, FeatureMaps, Focus, Planes, projected
 from .kernels.blas import single_threaded_blas
@@ -32,7 +32,7 @@ from .reduction.noise import Noise, noise_level
 from .stack import Bands, FeatureStack
 
 METHODS = ("mklt", "klt", "fisher")
-_SHARP_LEVELS, _SHARP_COMPONENTS = (0, 4), 12
+_SHARP_LEVELS = (0, 4)
 BANDS = MomentFeatures("none", mean="global", nonlinearity="none", box=1, rescale=False)
 
 
@@ -143,7 +143,8 @@ def reduce_features(
     labels : array or Image, optional
         With labels, every method reports the separability β.
     n_components : int, optional
-        How many to keep; by default all, but 12 for the MKLT of a pyramid, and for Fisher one less than the classes.
+        How many to keep; by default all, but for the MKLT 16 of the default features and 12 of `PyramidFeatures`, and
+        for Fisher one less than the classes.
     levels : sequence of int, optional
         The levels of the Gaussian cascade that the MKLT compares; more than two iterate it.
     axes : str, optional
@@ -176,16 +177,19 @@ def reduce_features(
         scatters = level_scatters(extractor, stack.image, [own, *levels] if method == "mklt" else [own])
         classes = None if labels is None else class_scatters(extractor, stack.image, labels)
         if method == "mklt":
-            compared, count = [scatters[level] for level in levels], max(n_components or 0, _SHARP_COMPONENTS)
+            leading, noisy_octaves = _sharpening(stack.features)
+            compared, count = [scatters[level] for level in levels], max(n_components or 0, leading)
             full = (
                 linear.mklt_among_leading(compared[0], compared[1], 1 / widths, count)
                 if sharpened
                 else mklt(extractor, levels, compared)
             )
-            finest = replace(extractor, features=replace(extractor.features, levels=1)) if sharpened else extractor
-            noise = noise_level(finest, levels[-2:], scatters[own].weight)
+            noisy = replace(extractor.features, levels=noisy_octaves) if sharpened else extractor.features
+            noise = noise_level(replace(extractor, features=noisy), levels[-2:], scatters[own].weight)
         elif method == "fisher" and classes:
             full = linear.fisher(classes).first(len(classes) - 1)
+        elif isinstance(stack.features, CombinedFeatures):  # shapes, in grey levels, would drown the log energies
+            full = linear.standardised_klt(scatters[own])
         else:
             full = linear.klt(scatters[own])
     kept, each = full.first(n_components or len(full.eigenvalues)), np.eye(len(full.mean))
@@ -203,6 +207,13 @@ def reduce_features(
         beta,
         feature_beta,
     )
+
+
+def _sharpening(features: Features) -> tuple[int, int]:
+    """How many principal components the MKLT works within, and how many octaves those reach, which sets their noise."""
+    if isinstance(features, CombinedFeatures):
+        return 16, 2 if features.levels > 1 else 1
+    return 12, 1
 
 
 def as_stack(stack: FeatureStack | ArrayLike, axes: str | None) -> FeatureStack:

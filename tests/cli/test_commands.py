@@ -45,6 +45,11 @@ def test_cluster_and_features(scene):
     assert ts.open_image("r.ome.zarr").shape == (2, 200, 300)
 
 
+def test_features_are_by_default_those_of_a_model(model):
+    texseg("features image.tif -o f.ome.tif")
+    assert list(ts.open_image("f.ome.tif").channel_names) == model.feature_names
+
+
 def test_training_from_a_strokes_file_whose_image_moved_with_it(model, scene):
     Path("gone").mkdir()
     study = ts.Study().with_images(shutil.copy("image.tif", "gone")).with_settings(ts.Settings(smoothing=3))

@@ -40,9 +40,9 @@ def distinct_count(samples: np.ndarray) -> int:
 
 
 def _least_gap(samples: np.ndarray, count: int) -> float:
-    """Between any two clusters, in standard deviations along the line that joins their means."""
-    nearest = squared_distances(samples, _best_centres(samples, count)).argmin(axis=1)
-    clusters = [samples[nearest == index] for index in range(count)]
+    """Between any two of so many clusters, in standard deviations along the line that joins their means."""
+    classes = partition(samples, count)
+    clusters = [samples[classes == index] for index in range(count)]
     if min(map(len, clusters)) < _FEWEST:
         return 0.0
     gaps = []
@@ -67,6 +67,8 @@ def _few(samples: np.ndarray) -> np.ndarray:
 
 
 def _best_centres(samples: np.ndarray, count: int) -> np.ndarray:
+    if not np.ptp(samples, axis=0).any():
+        return samples[:1]
     random = np.random.default_rng(0)
     found = [k_means(samples, _seeds(samples, count, random)) for _ in range(_STARTS)]
     return min(found, key=lambda centres: np.sum(squared_distances(samples, centres).min(axis=1)))

@@ -1,7 +1,7 @@
 """Linear feature reduction. KLT, MKLT and Fisher's discriminants are one generalised eigenproblem."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -40,6 +40,13 @@ def klt(total: Scatter) -> Projection:
     return _diagonalise(total.mean, total.covariance, np.eye(len(total.mean)))
 
 
+def standardised_klt(total: Scatter, weights: np.ndarray | float = 1.0) -> Projection:
+    """The KLT of features that are scaled to unit variance, and then weighted."""
+    check_varies(total)
+    scale = np.where(_varies(total), weights, 0) / np.sqrt(np.maximum(np.diag(total.covariance), 1e-300))
+    return _diagonalise(total.mean, total.covariance, np.diag(scale))
+
+
 def mklt(fine: Scatter, coarse: Scatter) -> Projection:
     """Unser and Eden, eq. 4: the directions that lose the least energy from the fine level to the coarse one."""
     return _diagonalise(fine.mean, coarse.covariance, whitening(fine))
@@ -47,16 +54,9 @@ def mklt(fine: Scatter, coarse: Scatter) -> Projection:
 
 def mklt_among_leading(fine: Scatter, coarse: Scatter, weights: np.ndarray, count: int) -> Projection:
     """The MKLT within the first principal components of the standardised, weighted features."""
-    check_varies(fine)
-    scale = np.where(_varies(fine), weights, 0) / np.sqrt(np.maximum(np.diag(fine.covariance), 1e-300))
-    leading = _diagonalise(fine.mean, fine.covariance, np.diag(scale)).first(count)
+    leading = standardised_klt(fine, weights).first(count)
     kept = leading.eigenvalues > _NULL * leading.eigenvalues[0]
     return _diagonalise(fine.mean, coarse.covariance, leading.matrix[:, kept] / np.sqrt(leading.eigenvalues[kept]))
-
-
-def mklt_with_noise(fine: Scatter, coarse: Scatter, noise: np.ndarray) -> Projection:
-    """The MKLT as if each feature also held white noise, of `noise` times its variance, that the smoothing removes."""
-    return mklt(replace(fine, covariance=fine.covariance + np.diag(noise * np.diag(fine.covariance))), coarse)
 
 
 def mklt_within(fine: Scatter, coarse: Scatter, matrix: np.ndarray) -> Projection:

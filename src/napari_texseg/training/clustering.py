@@ -35,6 +35,7 @@ _SAMPLED_VALUES = 20_000_000
 _MOST_COMPONENTS, _SAMPLES = 24, 6000
 _WEIGHTED_COMPONENTS = 16
 _NOISY_WIDTH = 18.0  # pixels; a feature this wide is taken to be half noise
+_INSIDE = 0.85  # the share of cells that decide the count; the steepest lie on borders, which would pass for a class
 
 
 class Split(NamedTuple):
@@ -80,8 +81,7 @@ def cluster(
         windows = parallel(
             lambda box: window_features(extractor, view, box), spread_windows(extractor, view, _SAMPLED_VALUES)
         )
-        is_default = isinstance(extractor.features, CombinedFeatures) and settings.reduction != "klt"
-        split = _split_weighted if is_default else _split_first
+        split = _split_weighted if isinstance(extractor.features, CombinedFeatures) else _split_first
         kept, count, classes = split(source, windows, n_classes, settings, refinement.smoothing)
         if len(np.unique(classes)) < count:
             raise InputError(f"The image does not hold {count} different textures. Ask for fewer classes.")
@@ -111,22 +111,32 @@ def _split_weighted(
     source: Bands, windows: Sequence[WindowFeatures], n_classes: int | None, settings: Settings, smoothing: float
 ) -> Split:
     """Among many features, shading and borders make components too, so the first r - 1 may miss a texture."""
-    fine, coarse = window_scatters(windows, source.extractor)
-    if source.projection:
-        found = linear.mklt_within(fine, coarse, source.projection.matrix)
-    else:
-        found = linear.mklt_with_noise(fine, coarse, _assumed_noise(source.extractor))
-    found = found.first(settings.components or max(n_classes or 0, _WEIGHTED_COMPONENTS))
-    surviving = np.clip(found.eigenvalues, 0, 0.999)
-    kept = replace(found, matrix=found.matrix * np.sqrt(surviving / (1 - surviving)))
-    rows = _components(windows, kept, smoothing)
-    count = n_classes or distinct_count(rows)
+    found = _weighted_components(source, windows, settings.reduction)
+    kept = found.first(settings.components or max(n_classes or 0, _WEIGHTED_COMPONENTS))
+    planes = _smoothed(windows, kept, smoothing)
+    rows = _rows(windows, planes)
+    if not (count := n_classes):
+        slopes = _rows(windows, list(map(_squared_slope, planes)))[:, 0]
+        count = distinct_count(rows[slopes <= np.quantile(slopes, _INSIDE)])
     return Split(kept, count, partition(rows, count))
 
 
+def _weighted_components(source: Bands, windows: Sequence[WindowFeatures], reduction: str) -> Projection:
+    """The MKLT's are scaled by how much of each survives the smoothing, over how much does not."""
+    fine, coarse = window_scatters(windows, source.extractor)
+    if reduction == "klt" and not source.projection:
+        return linear.standardised_klt(fine)
+    noisy = replace(fine, covariance=fine.covariance * (1 + np.diag(_assumed_noise(source.extractor))))
+    given = source.projection
+    found = linear.mklt_within(noisy, coarse, given.matrix) if given else linear.mklt(noisy, coarse)
+    surviving = np.clip(found.eigenvalues, 0, 0.999)
+    return replace(found, matrix=found.matrix * np.sqrt(surviving / (1 - surviving)))
+
+
 def _assumed_noise(extractor: Extractor) -> np.ndarray:
-    """Wide features survive any smoothing, so they need a handicap. More octaves ask for coarser textures."""
-    extra_octaves = max(getattr(extractor.features, "levels", 0) - CombinedFeatures.levels, 0)
+    """As a share of each feature's variance. Wide features survive any smoothing, so they need this handicap."""
+    assert isinstance(extractor.features, CombinedFeatures)
+    extra_octaves = max(extractor.features.levels - CombinedFeatures.levels, 0)  # they ask for coarser textures
     return (effective_widths(extractor) / (_NOISY_WIDTH * 2**extra_octaves)) ** 4
 
 
@@ -136,7 +146,8 @@ def _split_first(
     """As Unser and Eden do: r regions differ in the first r - 1 components."""
     extractor, method = source.extractor, "klt" if settings.reduction == "klt" else "mklt"
     found = source.projection or reduce_windows(windows, extractor, method)
-    rows = _components(windows, found.first(max(n_classes or 0, settings.components or _MOST_COMPONENTS)), smoothing)
+    candidates = found.first(max(n_classes or 0, settings.components or _MOST_COMPONENTS))
+    rows = _rows(windows, _smoothed(windows, candidates, smoothing))
     alpha = noise_level(extractor, default_levels(extractor), len(rows)).alpha
     count = n_classes or proposed_count(rows, int(np.sum(found.eigenvalues > alpha)))
     kept = found.first(settings.components or count - 1)
@@ -150,9 +161,24 @@ def _some_cells(windows: Sequence[WindowFeatures], classes: np.ndarray) -> Sampl
     return Samples(features, classes[numbers], np.ones(len(numbers)), numbers[:, None].repeat(6, 1), 0 * numbers)
 
 
-def _components(windows: Sequence[WindowFeatures], projection: Projection, smoothing: float) -> np.ndarray:
-    def rows(window: WindowFeatures) -> np.ndarray:
-        planes = projected([window.planes], projection.matrix, projection.offset, window.planes.step)
-        return window.rows(planes.averaged(smoothing).values)
+def _smoothed(windows: Sequence[WindowFeatures], projection: Projection, smoothing: float) -> list[np.ndarray]:
+    """Each window's components, with axes (component, Z, Y, X)."""
 
-    return np.concatenate(parallel(rows, windows))
+    def components(window: WindowFeatures) -> np.ndarray:
+        planes = projected([window.planes], projection.matrix, projection.offset, window.planes.step)
+        return planes.averaged(smoothing).values
+
+    return parallel(components, windows)
+
+
+def _rows(windows: Sequence[WindowFeatures], planes: Sequence[np.ndarray]) -> np.ndarray:
+    return np.concatenate([window.rows(values) for window, values in zip(windows, planes, strict=True)])
+
+
+def _squared_slope(components: np.ndarray) -> np.ndarray:
+    """One plane, summed over the components and the axes."""
+    total = np.zeros_like(components[:1])
+    for axis in (1, 2, 3):
+        if components.shape[axis] > 1:
+            total += np.sum(np.gradient(components, axis=axis) ** 2, axis=0)
+    return total
