@@ -32,7 +32,7 @@ from .reduction.noise import Noise, noise_level
 from .stack import Bands, FeatureStack
 
 METHODS = ("mklt", "klt", "fisher")
-_SHARP_LEVELS = (0, 4)
+_SHARP_LEVELS, _SHARP_COMPONENTS = (0, 4), 12
 BANDS = MomentFeatures("none", mean="global", nonlinearity="none", box=1, rescale=False)
 
 
@@ -143,8 +143,7 @@ def reduce_features(
     labels : array or Image, optional
         With labels, every method reports the separability β.
     n_components : int, optional
-        How many to keep; by default all, but for the MKLT 16 of the default features and 12 of `PyramidFeatures`, and
-        for Fisher one less than the classes.
+        How many to keep; by default all, but 12 for the MKLT of a pyramid, and for Fisher one less than the classes.
     levels : sequence of int, optional
         The levels of the Gaussian cascade that the MKLT compares; more than two iterate it.
     axes : str, optional
@@ -177,14 +176,13 @@ def reduce_features(
         scatters = level_scatters(extractor, stack.image, [own, *levels] if method == "mklt" else [own])
         classes = None if labels is None else class_scatters(extractor, stack.image, labels)
         if method == "mklt":
-            leading, noisy_octaves = _sharpening(stack.features)
-            compared, count = [scatters[level] for level in levels], max(n_components or 0, leading)
+            compared, count = [scatters[level] for level in levels], max(n_components or 0, _SHARP_COMPONENTS)
             full = (
                 linear.mklt_among_leading(compared[0], compared[1], 1 / widths, count)
                 if sharpened
                 else mklt(extractor, levels, compared)
             )
-            noisy = replace(extractor.features, levels=noisy_octaves) if sharpened else extractor.features
+            noisy = _fine_octaves(extractor.features) if sharpened else extractor.features
             noise = noise_level(replace(extractor, features=noisy), levels[-2:], scatters[own].weight)
         elif method == "fisher" and classes:
             full = linear.fisher(classes).first(len(classes) - 1)
@@ -209,11 +207,10 @@ def reduce_features(
     )
 
 
-def _sharpening(features: Features) -> tuple[int, int]:
-    """How many principal components the MKLT works within, and how many octaves those reach, which sets their noise."""
-    if isinstance(features, CombinedFeatures):
-        return 16, 2 if features.levels > 1 else 1
-    return 12, 1
+def _fine_octaves(features: Features) -> Features:
+    """The octaves that a pyramid's leading principal components draw on. They set the noise level."""
+    has_second = isinstance(features, CombinedFeatures) and features.levels > 1
+    return replace(features, levels=2 if has_second else 1)
 
 
 def as_stack(stack: FeatureStack | ArrayLike, axes: str | None) -> FeatureStack:

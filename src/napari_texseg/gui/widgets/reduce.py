@@ -44,7 +44,7 @@ class ReduceWidget(Panel):
             choices=list(zip(("MKLT", "KLT", "Fisher"), METHODS, strict=True)),
             tooltip="The MKLT finds what tells regions apart with no labels; Fisher's discriminants use the strokes.",
         )
-        self.kept = SpinBox(label="Components", value=16, min=1, max=256, tooltip="How many to keep.")
+        self.kept = SpinBox(label="Components", value=12, min=1, max=256, tooltip="How many to keep.")
         self.false_colour = CheckBox(label="Add a false-colour view", value=True, tooltip="The first three as RGB.")
         self.plot = Label()
         self.component = SpinBox(label="Component", min=1, max=1, tooltip="Whose histogram is shown.")
