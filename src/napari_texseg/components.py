@@ -12,7 +12,7 @@ from .engine.guard import Gain
 from .engine.parallel import parallel
 from .engine.windows import spread_windows, window_features
 from .errors import InputError, check_choice, check_range
-from .features import MomentFeatures
+from .features import CombinedFeatures, Features, MomentFeatures
 from .features.extractor import Extractor
 from .features.planes import EVERYWHERE, FeatureMaps, Focus, Planes, projected
 from .kernels.blas import single_threaded_blas
@@ -24,6 +24,7 @@ from .reduction.multiresolution import (
     checked_levels,
     class_scatters,
     default_levels,
+    effective_widths,
     level_scatters,
     mklt,
 )
@@ -165,7 +166,7 @@ def reduce_features(
     stack = as_stack(stack, axes)
     extractor = stack.extractor
     # Left to itself on a pyramid, the MKLT takes the smoothest octave for the most telling, and gives a blur.
-    widths = np.array([max(feature.width, 1.0) for feature in extractor.outputs])
+    widths = effective_widths(extractor)
     sharpened = levels is None and not stack.features.cascade and np.ptp(widths) > 0
     levels = checked_levels(_SHARP_LEVELS if sharpened else default_levels(extractor) if levels is None else levels)
     if method == "mklt":  # components are never finer than what they were fitted to
@@ -181,10 +182,12 @@ def reduce_features(
                 if sharpened
                 else mklt(extractor, levels, compared)
             )
-            finest = replace(extractor, features=replace(extractor.features, levels=1)) if sharpened else extractor
-            noise = noise_level(finest, levels[-2:], scatters[own].weight)
+            noisy = _fine_octaves(extractor.features) if sharpened else extractor.features
+            noise = noise_level(replace(extractor, features=noisy), levels[-2:], scatters[own].weight)
         elif method == "fisher" and classes:
             full = linear.fisher(classes).first(len(classes) - 1)
+        elif isinstance(stack.features, CombinedFeatures):  # shapes, in grey levels, would drown the log energies
+            full = linear.standardised_klt(scatters[own])
         else:
             full = linear.klt(scatters[own])
     kept, each = full.first(n_components or len(full.eigenvalues)), np.eye(len(full.mean))
@@ -202,6 +205,12 @@ def reduce_features(
         beta,
         feature_beta,
     )
+
+
+def _fine_octaves(features: Features) -> Features:
+    """The octaves that a pyramid's leading principal components draw on. They set the noise level."""
+    has_second = isinstance(features, CombinedFeatures) and features.levels > 1
+    return replace(features, levels=2 if has_second else 1)
 
 
 def as_stack(stack: FeatureStack | ArrayLike, axes: str | None) -> FeatureStack:

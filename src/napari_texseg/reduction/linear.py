@@ -40,6 +40,13 @@ def klt(total: Scatter) -> Projection:
     return _diagonalise(total.mean, total.covariance, np.eye(len(total.mean)))
 
 
+def standardised_klt(total: Scatter, weights: np.ndarray | float = 1.0) -> Projection:
+    """The KLT of features that are scaled to unit variance, and then weighted."""
+    check_varies(total)
+    scale = np.where(_varies(total), weights, 0) / np.sqrt(np.maximum(np.diag(total.covariance), 1e-300))
+    return _diagonalise(total.mean, total.covariance, np.diag(scale))
+
+
 def mklt(fine: Scatter, coarse: Scatter) -> Projection:
     """Unser and Eden, eq. 4: the directions that lose the least energy from the fine level to the coarse one."""
     return _diagonalise(fine.mean, coarse.covariance, whitening(fine))
@@ -47,11 +54,15 @@ def mklt(fine: Scatter, coarse: Scatter) -> Projection:
 
 def mklt_among_leading(fine: Scatter, coarse: Scatter, weights: np.ndarray, count: int) -> Projection:
     """The MKLT within the first principal components of the standardised, weighted features."""
-    check_varies(fine)
-    scale = np.where(_varies(fine), weights, 0) / np.sqrt(np.maximum(np.diag(fine.covariance), 1e-300))
-    leading = _diagonalise(fine.mean, fine.covariance, np.diag(scale)).first(count)
+    leading = standardised_klt(fine, weights).first(count)
     kept = leading.eigenvalues > _NULL * leading.eigenvalues[0]
     return _diagonalise(fine.mean, coarse.covariance, leading.matrix[:, kept] / np.sqrt(leading.eigenvalues[kept]))
+
+
+def mklt_within(fine: Scatter, coarse: Scatter, matrix: np.ndarray) -> Projection:
+    """The MKLT among the components that the columns of a matrix make."""
+    components = Scatter(fine.weight, np.zeros(matrix.shape[1]), matrix.T @ fine.covariance @ matrix)
+    return _diagonalise(fine.mean, coarse.covariance, matrix @ whitening(components))
 
 
 def continued(earlier: Projection, coarser: Scatter) -> Projection:
