@@ -171,7 +171,9 @@ class Workbench:
 
     def add_features(self, image_layer: Layers, settings: Features | Settings | str | None = None) -> ImageLayer:
         """A lazy layer of texture features, with a slider that names them."""
-        return self._derived_layer(self._view(image_layer), Derived(*stack_settings(settings)), "features")
+        view = self._view(image_layer)
+        derived = Derived(*stack_settings(settings or self.study.settings, self.project.flow.images.seen(view.member)))
+        return self._derived_layer(view, derived, "features")
 
     def add_components(
         self, layer: Layers, method: str = "mklt", labels_layer: Labels | None = None, **options: Any
@@ -212,7 +214,9 @@ class Workbench:
         """Give a feature layer other settings, or a component layer another `method` or options. The rest follows."""
         derived = self._derived(layer)
         if derived and not derived.reduction:
-            features, downsample, volumetric = stack_settings(settings)
+            features, downsample, volumetric = stack_settings(
+                settings or self.study.settings, self.project.flow.images.seen(self._view(layer).member)
+            )
             changed = replace(derived, features=features, downsample=downsample, volumetric=volumetric)
         else:
             derived = self._components(layer)
