@@ -18,11 +18,11 @@ class Casts(NamedTuple):
     offsets: np.ndarray  # images x features
 
     @classmethod
-    def of(cls, cells: Samples, classes: np.ndarray, share: float) -> "Casts":
+    def of(cls, cells: Samples, classes: np.ndarray) -> "Casts":
         """Each cell is compared with its own class, so that an image which only holds more of one has no cast."""
         residuals = cells.features.copy()
         for c in np.unique(classes):
-            residuals[classes == c] -= share * cells.features[classes == c].mean(axis=0)
+            residuals[classes == c] -= cells.features[classes == c].mean(axis=0)
         images = np.unique(cells.images)
         return cls(images, np.array([residuals[cells.images == image].mean(axis=0) for image in images]))
 
@@ -37,5 +37,5 @@ def casts_of(training_set: TrainingSet, first_look: FeatureStage) -> tuple[Casts
     """Those of the features, and of the first narrow set. None if only one image is painted."""
     if (cells := training_set.each_image) is None or not len(cells.wide.classes):
         return None
-    classes, share = first_look.on_samples(cells.wide.features).argmax(axis=0), training_set.constants.content_share
-    return Casts.of(cells.wide, classes, share), Casts.of(cells.narrow[0], classes, share) if cells.narrow else None
+    classes = first_look.on_samples(cells.wide.features).argmax(axis=0)
+    return Casts.of(cells.wide, classes), Casts.of(cells.narrow[0], classes) if cells.narrow else None

@@ -29,11 +29,11 @@ class Constants(NamedTuple):
             edge_enclosure=0.3,
         ),
         fisher=0.2,
-        width=1.2,
+        width=1.1,
         ridge=4e-4,
         sharpness=4.0,
         prior=1.05,
-        half_size_weight=0.3,
+        half_size_weight=0.6,
         guess_weight=0.0,
         blur=1.0,
         outline_weight=3.8,
@@ -41,7 +41,7 @@ class Constants(NamedTuple):
     regions: Recipe = Recipe(
         families=Families(wide_energy=1.7, coherence=0.8, narrow_energy=2.5),
         fisher=0.45,
-        width=1.4,
+        width=1.3,
         ridge=1.3e-4,
         sharpness=6.4,
         prior=0.7,
@@ -66,7 +66,6 @@ class Constants(NamedTuple):
     brightness_jitter: float = 14.4  # for each channel, in 255ths of the training range
     noise_jitter: float = 1.0  # times a noise of 6 grey levels
     cast: float = 1.0  # how much of another image's cast a copy takes
-    content_share: float = 1.0
     trial_jitter: float = 1 / 1.8  # the share of these under which brightness is tried as a cue
 
     # When direction or brightness is relied on.
@@ -75,7 +74,7 @@ class Constants(NamedTuple):
     cue_needed: Ramp = (5.0, 3.0)  # the separation without it
     phase_clear: Ramp = (3.5, 5.0)  # the separation by brightness of two classes with the same texture
     phase_same_texture: Ramp = (0.35, 0.2)  # the difference in the logarithms of their finest energies
-    brightness_boost: float = 3.0  # added to the weight of brightness then
+    brightness_boost: float = 8.0  # added to the weight of brightness then
 
     # The reduction.
     components: int = 16  # beside the discriminants
