@@ -23,16 +23,36 @@ def timed(title, work):
     return result
 
 
-def made_study(folder, count):
-    """Every picture differs. Two are painted."""
+def made_study(folder, count, painted):
+    """Every picture differs. The first has long strokes, and the other painted ones a short one for each class."""
     for number in range(count):
         path = folder / f"group {number % 4}" / f"{number:04}.png"
         path.parent.mkdir(exist_ok=True)
         Image.fromarray(np.roll(SAMPLE.image, divmod(number, 50), (0, 1))).save(path, compress_level=1)
     study = timed(f"Add {count} pictures of 512², in Python", lambda: ts.Study().with_images(folder).with_groups())
-    study = study.with_strokes("0000.png", SAMPLE.strokes).with_strokes("0004.png", np.roll(SAMPLE.strokes, 4, 1))
+    study = study.with_strokes("0000.png", SAMPLE.strokes)
+    for number in range(1, painted):
+        truth, strokes = np.roll(SAMPLE.truth, divmod(number, 50), (0, 1)), np.zeros_like(SAMPLE.truth)
+        for label in (1, 2, 3):
+            y, x = np.random.default_rng(number).choice(np.argwhere(truth == label))
+            strokes[y : y + 5, x : x + 40] = label * (truth[y : y + 5, x : x + 40] == label)
+        study = study.with_strokes(f"{number:04}.png", strokes)
     timed("Save", lambda: study.save(folder / "work.strokes"))
     return timed("Open, in Python", lambda: ts.Study.load(folder / "work.strokes"))
+
+
+def where_next(widget):
+    project, waits = widget.project, []
+    timed(
+        "Look the study over", lambda: until(lambda: len(project.guide.tour.impressions) == len(project.study.images))
+    )
+    for visit in range(1, 11):
+        started = time.perf_counter()
+        widget.where_next.go()
+        until(lambda v=visit: len(project.guide.tour.visits) == v)
+        waits.append(time.perf_counter() - started)
+        until(lambda: not project.busy)
+    print(f"| Where next, to its picture: median, worst of 10 | {np.median(waits):.2f}, {max(waits):.2f} s |")
 
 
 def in_the_viewer(path, steps):
@@ -62,6 +82,7 @@ def in_the_viewer(path, steps):
         strokes.append(time.perf_counter() - started)
         until(lambda: not project.busy)
     print(f"| Stroke to view: median, worst of 20 | {np.median(strokes):.2f}, {max(strokes):.2f} s |")
+    where_next(widget)
     times, memory = [], []
     for _ in range(steps):
         started = time.perf_counter()
@@ -80,15 +101,16 @@ def in_the_viewer(path, steps):
 
 @click.command()
 @click.option("--images", default=2000)
+@click.option("--painted", default=30)
 @click.option("--steps", default=200)
 @click.option("--run/--no-run", default=True)
-def main(images, steps, run):
+def main(images, painted, steps, run):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name, "study")
         folder.mkdir()
         ts.train(SAMPLE.image, SAMPLE.strokes).predict(SAMPLE.image)  # loads the compiled kernels
         print("| Step | |\n|---|---|")
-        study = made_study(folder, images)
+        study = made_study(folder, images, painted)
         in_the_viewer(folder / "work.strokes", steps)
         if run:
             timed("Run", lambda: study.run(Path(name, "out")))

@@ -55,3 +55,23 @@ class Recorded:
         rows, columns = (np.arange(*s.indices(n)) % t for s, n, t in zip(index, self.shape, self.tile.shape))
         self.pixels_read += len(rows) * len(columns)
         return self.tile.take(rows, 0).take(columns, 1)
+
+
+def phases(share, seed=0, shape=(400, 400)):
+    """Blobs of class 2, which take this share of a matrix of class 1."""
+    field = grain(shape, 10, seed)
+    return (field > np.quantile(field, 1 - share)).astype(np.uint8) + 1
+
+
+def alloy(levels, truth, seed=0):
+    """Phases that differ only in grey level."""
+    ideal = ndimage.gaussian_filter(np.take(levels, truth - 1).astype(float), 1)
+    return np.clip(ideal + 12 * grain(truth.shape, 0, seed + 100), 0, 255).astype(np.uint8)
+
+
+def dabs(truth, count=60):
+    strokes, random = np.zeros_like(truth), np.random.default_rng(0)
+    for label in np.unique(truth):
+        for y, x in random.choice(np.argwhere(ndimage.binary_erosion(truth == label, iterations=3)), count):
+            strokes[y - 2 : y + 3, x - 2 : x + 3] = label
+    return strokes

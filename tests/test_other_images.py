@@ -1,5 +1,7 @@
 """A model meets an image that is not the one it was trained on."""
 
+from contextlib import suppress
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -155,7 +157,8 @@ def test_a_field_on_another_scale_is_refused_whatever_is_asked_for_first(scene, 
     mosaic = np.tile(scene[0] * np.uint16(trained * (amid != "nothing")), (20, 14))
     mosaic[2000:3000, 1800:3000] = np.tile(scene[0] * np.uint16(found), (5, 4))
     labels = model.predict(da.from_array(mosaic, 512), tile=512)
-    labels[:9, :9].compute()
+    with suppress(ts.InputError):  # the frame's sample may hit the field, or miss it
+        labels[:9, :9].compute()
     with pytest.raises(ts.InputError, match="intensity scale"):
         labels[2400:2409, 2400:2409].compute()
 
@@ -198,11 +201,10 @@ def test_a_series_that_fades_away_is_refused_until_the_gain_is_auto(model, scene
     assert max(error(frame, scene[1]) for frame in model.predict(series, axes="TYX", gain="auto")) < 0.03
 
 
-def test_a_huge_dim_image_is_refused_until_the_gain_is_auto(model, scene):
+def test_a_huge_dim_image_is_stretched_as_a_small_one_is(model, scene):
     source = Recorded(scene[0] // 3, (20_000, 30_000))
-    with pytest.raises(ts.InputError, match="auto"):
-        model.predict(source)[:9, :9].compute()
-    assert error(model.predict(source, gain="auto")[:200, :280], scene[1][:, :280]) < 0.04
+    assert error(model.predict(source)[:200, :280], scene[1][:, :280]) < 0.04
+    assert model.stretches(source)[0, 0, 0].factor == pytest.approx(3, rel=0.03)
 
 
 @pytest.mark.parametrize("levels", [(112, 124, 136), (20, 60, 240)])
@@ -223,18 +225,19 @@ def test_a_model_follows_the_bleaching_of_its_own_series(scene):
     assert error(model.predict(da.from_array(series, 64), axes="TYX", tile=128), labels) < 1e-4
 
 
-def test_a_model_that_relies_on_brightness_guesses_no_gain(scene):
+def test_a_model_that_relies_on_brightness_follows_a_gain_only_where_it_can_see_one(scene):
     image = 100 + 12 * scene[1] + 2 * grain(scene[1].shape, 0)
     model = ts.train(image, scene[2])
     assert error(model.predict(0.8 * image), scene[1]) < 0.02
-    with pytest.raises(ts.InputError, match="intensity scale"):
-        model.predict(0.8 * image[:, :130])
+    one_class = 0.8 * image[:, :90]
+    assert not model.stretches(one_class)
+    assert np.mean(model.predict_unfamiliarity(one_class) > 0.5) > 0.95
 
 
-def test_an_ordinary_tile_of_a_huge_image_reads_little_else(model, scene):
+def test_a_tile_of_a_huge_image_reads_little_else_but_the_frames_sample(model, scene):
     source = Recorded(scene[0], (100_000, 100_000))
     model.predict(source, tile=512)[:9, :9].compute()
-    assert source.pixels_read < 2e6
+    assert source.pixels_read < 2e6 + 20 * 256**2
 
 
 @pytest.mark.parametrize("size", [0.5, np.float32(0.5), (0.5, 0.5), [2, 0.5, 0.5], {"y": 0.5, "x": np.float32(0.5)}])

@@ -217,7 +217,7 @@ class Model:
         values[count] = on_final_cells(evidence.familiarity)[0]
         if focus.doubt:
             early = on_final_cells(first_scores.with_values(self._probabilities(first_scores.values)))
-            values[count + 1] = (early + values[:count]).max(axis=0) / 2
+            values[count + 1] = results.agreed(early, values[:count])
             values[count + 2] = on_final_cells(looked_out)[0] if looked_out else 1
         return self.refinement(scores.depending_on(*filter(None, [looked_out])).with_values(values), count)
 

@@ -212,7 +212,8 @@ def check_agreement(user):
     )
     names = ["control_a_ome_tif", "b", "treated_a_ome_tif"]
     for member, image, screen, name in zip(study.images, images, screens, names):
-        expected = model.cleaned(study.legend.cleanup.min_size).predict(image)
+        seen = inside([one for one in member.regions + study.excluded_from(SHAPE) if one.excluded])
+        expected = model.cleaned(study.legend.cleanup.min_size).predict(image, mask=seen)
         if member.touch_ups:
             paint = np.asarray(member.touch_ups.labels)
             expected = np.where(paint == 0, expected, np.where(paint > 3, 0, paint))

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from nd2 import structures
 from pylibCZIrw import czi
+from scenes import alloy, dabs, phases
 
 import napari_texseg as ts
 
@@ -140,13 +141,30 @@ def test_czi_scenes_names_and_channels_of_different_types(tmp_path):
     np.testing.assert_array_equal(image, np.stack(planes)[:, ::-1, :, 0])
 
 
+def test_gaps_in_a_czi_mosaic_get_no_label_though_black_is_a_class(tmp_path):
+    truth = phases(0.4, shape=(200, 200))
+    tile = alloy((0, 160), truth)
+    with czi.create_czi(str(path := tmp_path / "a.czi")) as writer:
+        for corner in ((0, 0), (230, 0), (0, 200)):
+            writer.write(tile[..., None], location=corner)
+    image, model = ts.open_image(path), ts.train(tile, dabs(truth))
+    labels = np.asarray(model.predict(image, tile=128))
+    scanned = np.zeros(labels.shape, bool)
+    scanned[:, :200] = scanned[:200, 230:] = True
+    np.testing.assert_array_equal(labels > 0, scanned)
+    assert np.mean(labels[:200, 230:] != truth) < 0.03
+    np.testing.assert_array_equal(np.asarray(image)[:200, :200], tile)
+    ts.segment(model, image, tmp_path / "labels.tif", overlay=tmp_path / "overlay.png")
+    np.testing.assert_array_equal(ts.open_labels(tmp_path / "labels.tif"), labels)
+
+
 def test_czi_views_are_scenes(tmp_path, monkeypatch):
     with czi.create_czi(str(path := tmp_path / "a.czi")) as writer:
         writer.write(pixels(9, 11, 1))
     box = czi.CziReader.total_bounding_box.fget
     monkeypatch.setattr(czi.CziReader, "total_bounding_box", property(lambda self: box(self) | {"V": (0, 2)}))
     monkeypatch.setattr(
-        czi.CziReader, "read", lambda _, roi, plane, scene: np.full((roi[3], roi[2], 1), plane.get("V", 0), "u1")
+        czi.CziReader, "read", lambda _, roi, plane, scene, **__: np.full((roi[3], roi[2], 1), plane.get("V", 0), "u1")
     )
     assert ts.open_image(path).scene_names == ("V0", "V1")
     assert np.asarray(ts.open_image(path, scene="V1")).all()

@@ -46,7 +46,7 @@ def test_python_and_the_command_line_give_the_same_with_further_images(study, sc
     model = ts.train(ts.as_image(scene[0], pixel_size=0.5), scene[2]).cleaned(40)
     sources = [*(member.path for member in study), "later/day 2/y.tif", "later/x.tif"]
     for source, written in zip(sources, outcome.written, strict=True):
-        expected = model.predict(tifffile.imread(source))
+        expected = model.predict(tifffile.imread(source), mask=np.indices((200, 300))[0] < 180)
         expected[:, :10] = 3 if Path(source).name == "b.tif" else expected[:, :10]
         expected[180:] = 0
         np.testing.assert_array_equal(ts.open_labels(Path("out", written.name)), expected)

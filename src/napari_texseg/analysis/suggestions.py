@@ -20,6 +20,7 @@ from .survey import Squares
 MOSTLY = 0.5  # a square counts as unfamiliar if more than this share of it is
 _MOST_CANDIDATES, _MOST_WITNESSES = 1500, 1000
 _REACH = 0.5  # of the median squared distance between looks: within it, squares are alike
+_WHOLLY = 8
 _OTHER_IMAGE = 0.7  # what paint teaches another image, against its own
 
 
@@ -120,7 +121,9 @@ def most_helpful(squares: Squares, n: int, seen: Sequence[tuple[int, Sequence[in
         is_new = likeness(earlier, candidates).max(axis=0, initial=0) < MOSTLY
         is_open = ~np.isin(candidates, chosen)
         is_first = is_open & is_new & (squares.unfamiliar[candidates] > MOSTLY)
-        chosen.append(int(candidates[np.where(is_first if is_first.any() else is_open, worth, -1).argmax()]))
+        if is_first.any():  # a whole square of it is a new phase or a fault; a part is often only an odd border
+            worth, is_open = worth * squares.unfamiliar[candidates] ** _WHOLLY, is_first
+        chosen.append(int(candidates[np.where(is_open, worth, -1).argmax()]))
     return chosen
 
 

@@ -128,6 +128,8 @@ def k_means(samples: np.ndarray, seeds: np.ndarray, tolerance: float = 0.0) -> n
     """Centres, once a round lowers the mean distance by no more than this share of the samples' spread."""
     from scipy.cluster.vq import kmeans
 
+    if len(seeds) == 1:  # scipy would take one seed of one value for a count
+        return samples.mean(axis=0, keepdims=True)
     return kmeans(samples, seeds, thresh=tolerance * np.sqrt(samples.var(axis=0).sum()), check_finite=False)[0]
 
 

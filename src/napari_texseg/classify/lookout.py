@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..features.planes import FeatureMaps, Planes
+from ..kernels.filters import IDENTITY, gaussian
 from ..reduction.linear import Projection
 from .network import Network
 from .stages import FeatureStage
 
-_CELL, _SIGMA = 8, 12.0  # pixels
+SIGMA = 10.0  # pixels
+_CELL = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Lookout:
-    """A network on all features, whitened. Its centres are typical samples of the paint, and it has no classes."""
+    """A network on all features, averaged and whitened. Its centres are typical paint; it has no classes."""
 
     projection: Projection
     network: Network
@@ -23,7 +25,14 @@ class Lookout:
         """The familiarity, from 0 to 1. Every second cell tells enough, at a quarter of the cost."""
         size = min(_CELL, max(group.step[2] for group in maps.groups))
         groups = [_thinned(group, size) for group in maps.groups]
-        return FeatureStage(self.projection, self.network)(FeatureMaps(groups)).familiarity.averaged(_SIGMA)
+        components = averaged(FeatureStage(self.projection, self.network).components(FeatureMaps(groups)))
+        return averaged(components.with_values(self.network.scores([components.values], familiarity=True)[-1:]))
+
+
+def averaged(planes: Planes) -> Planes:
+    """Within each plane. Features then show a texture, and not the chance of one spot."""
+    weights = gaussian(SIGMA / planes.step[2])
+    return planes.filtered([IDENTITY, weights, weights])
 
 
 def _thinned(planes: Planes, size: int) -> Planes:

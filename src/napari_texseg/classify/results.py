@@ -14,7 +14,13 @@ from .decision import winners
 
 UNFAMILIAR = 0.5  # the unfamiliarity above which a pixel counts as such
 _LEAST_TRUST = np.float32(0.05)
-_LOOKOUT_SAY = np.float32(0.5)  # much that the lookout finds odd is labelled rightly all the same
+_FIRST_SAY = np.float32(0.25)
+_LOOKOUT_SAY = np.float32(0.2)  # much that the lookout finds odd is labelled rightly all the same
+
+
+def agreed(first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """The top probability, once the first network has had its say. Where it disagrees, errors are likelier."""
+    return (last + _FIRST_SAY * (first - last)).max(axis=0)
 
 
 def labels(ids: np.ndarray, cells: Planes, centres: Sequence[np.ndarray]) -> np.ndarray:
@@ -33,7 +39,7 @@ def probabilities(count: int, cells: Planes, centres: Sequence[np.ndarray]) -> n
 def uncertainty(count: int, cells: Planes, centres: Sequence[np.ndarray]) -> np.ndarray:
     familiarity, top, looked_out = cells.with_values(cells.values[count:]).at(centres)
     sureness = (top * count - 1) / (count - 1)
-    trust = np.maximum(familiarity, _LEAST_TRUST) * (1 - _LOOKOUT_SAY * np.sqrt(np.maximum(1 - looked_out, 0)))
+    trust = np.maximum(familiarity, _LEAST_TRUST) * (1 - _LOOKOUT_SAY * (1 - looked_out))
     return np.clip(1 - sureness * trust, 0, 1)
 
 

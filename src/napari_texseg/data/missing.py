@@ -1,17 +1,29 @@
 """Pixels with no data: finding those that were never scanned, and filling any, so that filters can pass over them."""
 
+from functools import reduce
+
 import numpy as np
 from scipy import ndimage
 
 from .boxes import grown, relative, tiles
 
 _BLOCK = 256  # distances are found only in the blocks that a border runs through
+_PROBES = 4
+
+
+def may_have_run_of_zeros(pixels: np.ndarray, length: int) -> bool:
+    """A quick test, which looks at only a few pixels of each line."""
+    step = length // _PROBES
+    for lines in (pixels, pixels.swapaxes(-1, -2)):
+        zeros = lines[..., ::step] == 0
+        starts = zeros.shape[-1] - _PROBES + 1
+        if starts > 0 and reduce(np.logical_and, (zeros[..., n : n + starts] for n in range(_PROBES))).any():
+            return True
+    return False
 
 
 def in_long_runs(marks: np.ndarray, length: int) -> np.ndarray:
     """The marks that lie in a run of at least this odd length, along a row or a column."""
-    if marks.all() or np.count_nonzero(marks) < length:
-        return marks & (np.count_nonzero(marks) >= length)
     found = np.zeros_like(marks)
     for axis in (-2, -1):
         middles = ndimage.minimum_filter1d(marks, length, axis, mode="constant")

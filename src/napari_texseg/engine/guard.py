@@ -1,7 +1,7 @@
 """Brings frames to a model's grey levels, and keeps a job from labelling those on another intensity scale."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from threading import Lock
 from typing import Any, Literal
@@ -57,7 +57,7 @@ class Guard:
     """A frame is judged as a whole, from a few small blocks, so neither the tile at hand nor the storage has a say.
 
     One whose levels differ from every painted frame's is tried both as it is and stretched to the nearest of those.
-    It is stretched if it then looks clearly more like what the model has learnt. A frame of one class is
+    It is stretched if it then looks more like what the model has learnt. A frame of one class is
     not, since it cannot show its gain. Nor is any without a `judge`.
     """
 
@@ -65,7 +65,7 @@ class Guard:
     gaps: Gaps
     gain: Gain
     judge: trial.Judge | None
-    verdicts: Verdicts = field(default_factory=Verdicts)
+    verdicts: Verdicts
 
     def check(self) -> None:
         """Fail before the work starts, if the first or the last frame would."""
@@ -164,7 +164,7 @@ class Guard:
     def _verdict(self, frame: Box, seen: Levels, stretch: Stretch | None, finding: trial.Finding) -> Stretch | None:
         is_empty_ground = bool(stretch) and not finding.looks_better and self._is_only_darker(seen)
         if self._is_on_scale(seen) or is_empty_ground:
-            return stretch if finding.looks_better and finding.has_two_classes else None
+            return stretch if finding.looks_better and finding.is_plausible else None
         if self.gain == "auto" or self._is_painted:
             return stretch
         grid = self._view.image.grid(self._view.level)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 from typing import NamedTuple, Protocol, Self
@@ -22,7 +22,7 @@ from ..errors import InputError, check_range
 from ..features.extractor import Extractor
 from ..features.gaps import Gaps
 from ..features.planes import EVERYWHERE, FeatureMaps, Focus, Planes, Triple
-from .guard import Gain, Guard
+from .guard import Gain, Guard, Verdicts
 from .trial import Judge
 
 
@@ -62,7 +62,7 @@ class Prepared(NamedTuple):
     hidden: np.ndarray | None  # which of the box's pixels are outside the mask, or have no data
 
 
-_PROBES: WeakKeyDictionary[Head, Planes] = WeakKeyDictionary()
+_PROBES: WeakKeyDictionary[Head, dict[bool, Planes]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +75,7 @@ class Job:
     seen: Image | None = None  # which pixels have a say in them
     judge: Judge | None = None  # of a model, by which its guard judges frames
     doubt: bool = False  # the cells also tell how sure a model is, whether or not an output needs that
+    verdicts: Verdicts = field(init=False, default_factory=Verdicts)
 
     @classmethod
     def of(
@@ -110,14 +111,21 @@ class Job:
 
     @cached_property
     def guard(self) -> Guard:
-        return Guard(self.head.extractor, Gaps(self.extractor.intensity, self.view, self.seen), self.gain, self.judge)
+        return Guard(
+            self.head.extractor,
+            Gaps(self.extractor.intensity, self.view, self.seen),
+            self.gain,
+            self.judge,
+            self.verdicts,
+        )
 
     @property
     def probe(self) -> Planes:
         """The result for one blank pixel. It costs as much as a small image, so jobs of one head share it."""
-        if self.head not in _PROBES:
-            _PROBES[self.head] = self.head.cells(self.head.geometry.probe)
-        return _PROBES[self.head]
+        probes = _PROBES.setdefault(self.head, {})
+        if self.doubt not in probes:
+            probes[self.doubt] = self.head.cells(self.head.geometry.probe, EVERYWHERE._replace(doubt=self.doubt))
+        return probes[self.doubt]
 
     @cached_property
     def halo(self) -> Triple:

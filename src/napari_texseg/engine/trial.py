@@ -10,7 +10,7 @@ import numpy as np
 from ..data.boxes import shape_of
 from ..data.image import Box
 from ..data.resampling import Surroundings
-from ..features.exposure import Stretch
+from ..features.exposure import TOLERANCE, Stretch
 from ..features.extractor import Extractor
 from ..features.gaps import Gaps
 from ..features.planes import FeatureMaps
@@ -18,8 +18,8 @@ from ..features.planes import FeatureMaps
 Sample = Sequence[tuple[Box, np.ndarray]]  # blocks of a frame, and where each lies
 _SQUARES, _EDGE, _DEPTH = 8, 64, 4  # the last two in working pixels
 _NEAR = 0.1  # nearer than this is no better
-_CLEARLY = 0.15
-_LEAST_SECOND_CLASS = 0.01
+_COVERAGE, _MARGINS = 2.0, (0.1, -0.3)  # the second for a model that tolerates no gain, and the usual gain
+_LEAST_SECOND_CLASS, _FURTHEST = 0.01, 4.0
 
 
 class Opinion(NamedTuple):
@@ -36,7 +36,7 @@ class Finding(NamedTuple):
     """Of a stretched frame."""
 
     looks_better: bool = False
-    has_two_classes: bool = False
+    is_plausible: bool = False  # it is familiar, and shows more than one class
 
 
 def squares(extractor: Extractor, gaps: Gaps, sample: Sample, read: Callable[[Box], np.ndarray]) -> np.ndarray:
@@ -64,21 +64,32 @@ def findings(
     distances, classes = judge(extractor.features.extract(extractor.planes(extractor.intensity(pixels))))
     edges = np.cumsum([0, *(version.shape[1] for version in versions)]) * len(classes) / pixels.shape[1]
     spans = [slice(floor(start), ceil(stop)) for start, stop in pairwise(edges)]
+    # A needless stretch costs little where gain is tolerated, so there it gets the benefit of the doubt.
+    leeway = min((extractor.exposure.tolerance - 1) / (TOLERANCE - 1), 1)
+    margin = float(np.interp(leeway, (0, 1), _MARGINS))
     return [
         Finding(
-            _misfit(distances[:, stretched]) + _CLEARLY < _misfit(distances[:, plain]),
-            np.bincount(classes[stretched].ravel()).max() < (1 - _LEAST_SECOND_CLASS) * classes[stretched].size,
+            _misfit(distances[:, stretched], leeway) + margin < _misfit(distances[:, plain], leeway),
+            _is_plausible(distances[:, stretched], classes[stretched]),
         )
         for plain, stretched in zip(spans[: len(frames)], spans[len(frames) :], strict=True)
     ]
 
 
-def _misfit(distances: np.ndarray) -> float:
-    """Low if the cells are like some unit, and the units like some cell. Without the second, a frame that is too dim
-    would pass for empty ground.
+def _misfit(distances: np.ndarray, leeway: float) -> float:
+    """Low if each cell is like some unit, and each unit like some cell.
+
+    Without the second, a frame that is too dim would pass for empty ground. But where brightness tells the classes
+    apart, it would make up those that a frame lacks.
     """
     distances = distances.reshape(len(distances), -1)
-    return float(sum(np.log(distances.min(axis=axis) + _NEAR).mean() for axis in (0, 1)))
+    of_cells, of_units = (np.log(distances.min(axis=axis) + _NEAR).mean() for axis in (0, 1))
+    return float(of_cells + _COVERAGE * leeway * of_units)
+
+
+def _is_plausible(distances: np.ndarray, classes: np.ndarray) -> bool:
+    has_two_classes = np.bincount(classes.ravel()).max() < (1 - _LEAST_SECOND_CLASS) * classes.size
+    return bool(has_two_classes and np.median(distances.min(axis=0)) < _FURTHEST)
 
 
 def _spots(box: Box, block: np.ndarray, edge: int) -> list[tuple[float, list[int]]]:

@@ -35,7 +35,7 @@ class Stretch(NamedTuple):
         return cls(factor, low - factor * seen.low)
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             return np.nan_to_num(pixels.astype(np.result_type(pixels, np.float32)) * self.factor + self.addend)
 
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from ..data.boxes import grown, relative, shape_of
 from ..data.image import Box, Image
-from ..data.missing import in_long_runs, mirror_into
+from ..data.missing import in_long_runs, may_have_run_of_zeros, mirror_into
 from ..data.resampling import ResampledImage
 from . import channels
 from .intensity import Intensity
 
 _MIRRORED = 32  # working pixels; no class changes with what lies deeper in a gap
 _SHORTEST_RUN = 65  # pixels of 0 in a line; a shorter run is a dark speck
+_STUMP = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class Gaps:
             found.append(~np.isfinite(pixels).all(axis=0))
         if self.intensity.zero_is_no_data and not pixels[0].all():
             found.append(np.all(pixels == 0, axis=0))
-        elif self.intensity.zero_runs_are_no_data and not pixels[0].all():
+        elif self.intensity.zero_runs_are_no_data and may_have_run_of_zeros(pixels[0], _SHORTEST_RUN):
             found.append(in_long_runs(np.all(pixels == 0, axis=0), _SHORTEST_RUN))
         if self.mask is not None:
             found.append(self._masked(self.mask, box))
@@ -57,8 +58,10 @@ class Gaps:
         return around[:, *relative(box, wide)], missing[relative(box, wide)]
 
     def _may_cut_a_run(self, pixels: np.ndarray) -> bool:
-        edges = pixels[..., [0, -1], :], pixels[..., [0, -1]]
-        return self.intensity.zero_runs_are_no_data and not all(edge.any(axis=0).all() for edge in edges)
+        """Fewer zeros than these, at the very edge of a halo, change nothing."""
+        ends = (slice(None, _STUMP), slice(-_STUMP, None))
+        stumps = [lines[..., end] for lines in (pixels, pixels.swapaxes(-1, -2)) for end in ends]
+        return self.intensity.zero_runs_are_no_data and not all(stump.any(axis=(0, -1)).all() for stump in stumps)
 
     def _masked(self, mask: Image, box: Box) -> np.ndarray:
         """The mask has the image's full resolution, and perhaps one plane for all."""

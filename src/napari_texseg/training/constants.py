@@ -55,7 +55,7 @@ class Constants(NamedTuple):
     # How much each sample counts.
     class_balance: float = 0.25  # how far a class with little paint is made up for
     evening: float = 0.5  # likewise a place with little paint, such as a short stroke
-    evening_cells: int = 16  # the width of a place
+    evening_cells: int = 4  # the width of a place
     jitter_weight: float = 1.5
     border_weight: float = 1.0
     furthest_border: float = 16.0  # pixels
@@ -118,4 +118,4 @@ class Constants(NamedTuple):
     lookout_floor: float = 0.2  # added to each variance of the standardised features, before they are whitened
     usual_paint: float = 0.75  # this share of held-out paint lies within the usual distance from a centre,
     usual_surroundings: float = 0.35  # and this share of the cells around the paint
-    unfamiliar_distance: float = 2.5  # squared, over the usual one squared
+    unfamiliar_distance: float = 3.0  # squared, over the usual one squared

@@ -26,7 +26,6 @@ from .cache import FeatureCache
 from .coarseness import coarsest_pixels
 from .constants import Constants
 from .cues import Cues
-from .lookout import fit_lookout
 from .reference import exposure_of, fitted_extractor, reference_image
 from .single import SingleLearner
 from .staged import StagedLearner
@@ -53,7 +52,7 @@ class Training:
     def draft(self, earlier: Model | None) -> Model:
         """The same model sooner, with no report. Of very many windows it takes the newest and a spread of the rest.
 
-        It keeps an earlier model's grey levels, since features are cached by those.
+        It keeps an earlier model's grey levels, since features are cached by those, and its lookout.
         """
         return self._model(draft=True, earlier=earlier)
 
@@ -71,8 +70,11 @@ class Training:
                 learner = SingleLearner(extractor, len(training_set.ids), settings, cues, self._given(training_set))
                 stages, refinement = (learner.first_stage(painted),), settings.refinement(_SINGLE_SMOOTHING)
             extractor, stages, kept = _without_unused_directions(extractor, stages)
-            is_staged = isinstance(learner, StagedLearner)
-            report, lookout = None, fit_lookout(training_set, kept) if is_staged else None
+            report = lookout = None
+            if earlier and earlier.extractor.features == extractor.features:
+                lookout = earlier.lookout
+            elif isinstance(learner, StagedLearner):
+                lookout = learner.lookout(kept)
             if not draft:
                 confusion = held_out_confusion(painted, learner.first_stage, extractor.features.stride)
                 shares = importance(painted._replace(features=painted.features[:, kept]), stages[0].projection)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..classify.edges import EdgeAverage
+from ..classify.lookout import Lookout
 from ..classify.network import softmax
 from ..classify.stages import ContextStage, FeatureStage, LaterStage, Stages, context, guide
 from ..engine.windows import WindowFeatures
@@ -18,6 +19,7 @@ from .casts import Casts, casts_of
 from .constants import Constants
 from .corrections import fit_corrections
 from .cues import Cues
+from .lookout import fit_lookout
 from .metric import Metric
 from .networks import edge_contrast, enough_centres, projected, wide_network
 from .optics import Optics
@@ -82,6 +84,10 @@ class StagedLearner:
     def first_stage(self, painted: Samples) -> FeatureStage:
         """From some of the paint alone, for validation."""
         return self._first_stage(self._plan.recipe, self._rows(self._plan._replace(guesses=None), painted))
+
+    def lookout(self, used: np.ndarray) -> Lookout:
+        """`used` says which of the features the model keeps."""
+        return fit_lookout(self.training_set, used, self._plan.casts)
 
     @cached_property
     def _plan(self) -> Plan:

@@ -2,8 +2,10 @@
 
 import weakref
 from contextlib import ExitStack
+from functools import partial
 from itertools import product
 from pathlib import Path
+from threading import Lock
 from typing import Any
 from xml.etree import ElementTree
 
@@ -11,7 +13,7 @@ import numpy as np
 from pylibCZIrw import czi
 
 from ...data.image import Image
-from ...data.lazy import by_planes
+from ...data.lazy import LazyArray, by_planes
 from .. import metadata
 from .data_set import DataSet
 
@@ -51,17 +53,27 @@ def _image(file: Any, described: Any, owner: object, number: int | None, area: A
     # Colour is stored as blue, green, red. Beside grey channels, its samples are channels too.
     channels = [(c, s) for c, corner in enumerate(corners) for s in ([0] if colour else range(corner.shape[-1])[::-1])]
 
-    def read_plane(at: tuple[int, ...], within: tuple[slice, ...]) -> np.ndarray:
+    def read_plane(background: float, at: tuple[int, ...], within: tuple[slice, ...]) -> np.ndarray:
         rows, columns, *samples = within
         roi = (left + columns.start, top + rows.start, columns.stop - columns.start, rows.stop - rows.start)
         plane = dict(zip(loops, at, strict=True))
         channel, sample = channels[plane.get("C", 0)]
-        pixels = file.read(roi=roi, plane=fixed | plane | {"C": channel}, scene=number)
+        pixels = file.read(roi, fixed | plane | {"C": channel}, number, background_pixel=(background,) * 3)
         return pixels[..., 2::-1][..., samples[0]] if colour else pixels[..., sample]
 
     axes = "".join(loops) + "YX" + "S" * colour
     counts = [len(channels) if axis == "C" else len(span) for axis, span in loops.items()]
-    array = by_planes((*counts, height, width, *(3,) * colour), np.result_type(*corners), len(loops), read_plane)
+    shape, dtype, lock = (*counts, height, width, *(3,) * colour), np.result_type(*corners), Lock()
+    on_black, on_white = (by_planes(shape, dtype, len(loops), partial(read_plane, level)) for level in (0.0, 1.0))
+
+    def read(at: tuple[slice, ...]) -> np.ndarray:
+        """What no tile of a mosaic covers takes the background's colour, and so can be told from black."""
+        with lock:
+            block = on_black[at]
+            unscanned = False if block.all() else block != on_white[at]
+        return np.ma.masked_array(block, unscanned) if np.any(unscanned) else block
+
+    array = LazyArray(shape, dtype, read)
     array.owner = owner
     distances = described.iterfind("Metadata/Scaling/Items/Distance")
     sizes = metadata.calibration(axes, {d.get("Id"): metadata.micrometres(d.findtext("Value"), "m") for d in distances})
