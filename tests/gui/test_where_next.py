@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 from scenes import as_uint8, grain, stripes
+from viewers import look_at, on_screen
 
 import napari_texseg as ts
 from napari_texseg.study import touring
@@ -72,3 +73,32 @@ def test_with_no_strokes_there_is_no_place(bench, scene):
     bench.viewer.add_image(scene[0])
     with pytest.raises(ts.InputError, match="strokes"):
         bench.where_next()
+
+
+def test_a_confirmed_view_becomes_strokes_that_say_what_it_showed(bench, study):
+    layers = bench.show(3)
+    bench.add_strokes(layers).data[90:93, 140:160] = 2
+    bench.touch_up(layers).data[60:140, 40:70] = 3
+    look_at(bench, 100, 120, zoom=min(bench.viewer.canvas.size) / 120)
+    bench.wait()
+    view, before = bench.project.views.on_screen, bench.study
+    shown, in_view = on_screen(view.find().layer), view.source.grid.visible(bench.viewer)
+    bench.confirm_view()
+    strokes = np.asarray(bench.study[3].strokes.labels)
+    assert strokes[90:93, 140:160].tolist() == [[2] * 20] * 3
+    assert np.count_nonzero(strokes) == np.count_nonzero(strokes[in_view]) > 400
+    np.testing.assert_array_equal(strokes[strokes > 0], shown[strokes > 0])
+    assert 3 in strokes[60:140, 40:70]
+    bench.undo()
+    assert bench.study[3].strokes is before[3].strokes
+
+
+def test_more_than_one_look_takes_in_cannot_be_confirmed(bench, scene):
+    strokes = np.pad(scene[2], [(0, 800), (0, 600)])
+    image = bench.viewer.add_image(np.tile(scene[0], (5, 3)))
+    bench.project.is_attended = True
+    bench.add_strokes(image).data[:] = strokes
+    bench.wait()
+    look_at(bench, 500, 450, zoom=0.2)
+    with pytest.raises(ts.InputError, match="Zoom in"):
+        bench.confirm_view()

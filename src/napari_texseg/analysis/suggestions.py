@@ -21,7 +21,8 @@ MOSTLY = 0.5  # a square counts as unfamiliar if more than this share of it is
 _MOST_CANDIDATES, _MOST_WITNESSES = 1500, 1000
 _REACH = 0.5  # of the median squared distance between looks: within it, squares are alike
 _WHOLLY = 8
-_OTHER_IMAGE = 0.7  # what paint teaches another image, against its own
+_ONE_CLASS = 0.2  # the promise of a square with one class, where that of an even mix of two is 0.7
+_OTHER_IMAGE = 0.3  # what paint teaches another image, against its own
 
 
 class Place(NamedTuple):
@@ -54,8 +55,8 @@ def suggest(
 ) -> list[Place]:
     """Find the places where correcting the labels will help most. Large images are sampled.
 
-    Unfamiliar places come first. The others are those that the model doubts, and that look like much else that it
-    doubts. Each is unlike those before it.
+    Unfamiliar places come first, one from each image. The others are those that the model doubts, and that look
+    like much else that it doubts. Each is unlike those before it.
 
     Parameters
     ----------
@@ -113,14 +114,18 @@ def most_helpful(squares: Squares, n: int, seen: Sequence[tuple[int, Sequence[in
         alike = np.exp(-np.minimum(squared_distances(squares.looks[rows], squares.looks[others]) / reach, 30))
         return alike * np.where(squares.images[rows, None] == squares.images[others], 1, _OTHER_IMAGE)
 
+    # A view with several classes gets strokes of several, and so shifts no image towards one.
+    shares = squares.counts / squares.counts.sum(axis=1, keepdims=True)
+    promise = (squares.doubts * (1 + _ONE_CLASS - np.sum(shares**2, axis=1)))[candidates]
+    is_unfamiliar = squares.unfamiliar > MOSTLY
     teaches, chosen = likeness(candidates, witnesses), list[int]()
     for _ in range(min(n, len(candidates))):
         earlier = np.array(visited + chosen, int)
         taught = likeness(earlier, witnesses).max(axis=0, initial=0)
-        worth = squares.doubts[candidates] * (np.maximum(teaches - taught, 0) @ needs + 1e-12)
-        is_new = likeness(earlier, candidates).max(axis=0, initial=0) < MOSTLY
+        worth = promise * (np.maximum(teaches - taught, 0) @ needs + 1e-12)
+        is_new = ~np.isin(squares.images[candidates], squares.images[earlier[is_unfamiliar[earlier]]])
         is_open = ~np.isin(candidates, chosen)
-        is_first = is_open & is_new & (squares.unfamiliar[candidates] > MOSTLY)
+        is_first = is_open & is_new & is_unfamiliar[candidates]
         if is_first.any():  # a whole square of it is a new phase or a fault; a part is often only an odd border
             worth, is_open = worth * squares.unfamiliar[candidates] ** _WHOLLY, is_first
         chosen.append(int(candidates[np.where(is_open, worth, -1).argmax()]))

@@ -24,7 +24,7 @@ from . import trial
 Gain = float | Literal["auto"] | None
 Frame = tuple[int, ...]  # position, time and the first plane
 _MOST_COLOUR_IN_FRAMES, _MOST_COLOUR_IN_TILES = 0.1, 0.6
-_NOTICEABLE = 0.25  # of the gain that a model tolerates
+_NOTICEABLE = (0.2, 1.0), (0.035, 0.27)  # a model's leeway, and the change of levels that it needs no help with
 
 
 class ScaleError(InputError):
@@ -157,7 +157,7 @@ class Guard:
         """None if that would change little."""
         known = self._painted_levels
         changes = [max(abs(seen.low - low), abs(seen.high - high)) / (high - low) for low, high in known]
-        if not changes or min(changes) < _NOTICEABLE * (self.extractor.exposure.tolerance - 1):
+        if not changes or min(changes) < np.interp(self.extractor.exposure.leeway, *_NOTICEABLE):
             return None
         return Stretch.between(seen, *known[int(np.argmin(changes))])
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..data.boxes import shape_of
 from ..data.image import Box
 from ..data.resampling import Surroundings
-from ..features.exposure import TOLERANCE, Stretch
+from ..features.exposure import Stretch
 from ..features.extractor import Extractor
 from ..features.gaps import Gaps
 from ..features.planes import FeatureMaps
@@ -65,7 +65,7 @@ def findings(
     edges = np.cumsum([0, *(version.shape[1] for version in versions)]) * len(classes) / pixels.shape[1]
     spans = [slice(floor(start), ceil(stop)) for start, stop in pairwise(edges)]
     # A needless stretch costs little where gain is tolerated, so there it gets the benefit of the doubt.
-    leeway = min((extractor.exposure.tolerance - 1) / (TOLERANCE - 1), 1)
+    leeway = extractor.exposure.leeway
     margin = float(np.interp(leeway, (0, 1), _MARGINS))
     return [
         Finding(

@@ -87,3 +87,8 @@ class Exposure:
         check_range("The tolerance of gain", self.tolerance, 1.01, 100.0)
         if any(high <= low for low, high in self.frames):
             raise ValueError("the grey levels do not rise")
+
+    @property
+    def leeway(self) -> float:
+        """From 0, for a model that tolerates no gain, to 1 for one that does not rely on brightness."""
+        return min((self.tolerance - 1) / (TOLERANCE - 1), 1)

@@ -5,7 +5,12 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
+from ..errors import InputError
+from ..study import editing
+from ..study.paint import Paint
+from ..study.study import Study
 from ..study.touring import Looking, Tour, Visit
+from ..training.seeds import confirming_strokes
 from .graph.executor import Executor, Request
 from .graph.flow import Flow
 from .layers.geometry import look_closely
@@ -52,6 +57,20 @@ class Guide:
                 self._views.viewer, grid, [along.get(axis, 0) for axis in grid.label_axes], _VIEW * visit.width
             )
         return visit
+
+    def confirming(self) -> Callable[[Study], Study]:
+        """The command that makes strokes of the labels in view, just as the user sees them."""
+        view = self._views.on_screen
+        result, index = (view.find(), view.source.grid.visible(self._views.viewer)) if view else (None, None)
+        if not (view and result and index and result.wanted) or result.layer is None or result.problem:
+            raise InputError("There are no labels in view to confirm.")
+        if not self._flow.study.has_classes_of_strokes:
+            raise InputError("This model is not from the strokes. Press Refine with strokes first.")
+        if result.is_behind:
+            raise InputError("The labels are still being updated. Look at them again, and then confirm.")
+        job = result.segmentation().job(["labels"])
+        strokes = confirming_strokes(job, view.source.grid.layout.label_box(index))
+        return lambda study: editing.with_strokes_beneath(study, view.key, Paint(strokes, job.image.label_roles))
 
     def close(self) -> None:
         self._executor.close()

@@ -312,6 +312,11 @@ class Workbench:
         self.project.flow.final_model()
         return self.project.arrive(self.project.guide.request()())
 
+    def confirm_view(self) -> None:
+        """Say that the labels in view are right. They become strokes."""
+        self.wait()
+        self.project.do(self.project.guide.confirming())
+
     def touch_up(self, image_layer: Layers) -> Labels:
         """The layer on which to correct an image's segmentation by hand: itself or, if that is lazy, one above it."""
         view = self._view(image_layer)

@@ -47,6 +47,14 @@ def carried_on(study: Study, key: int, seeds: Paint) -> Study:
     return replace(study, images=tuple(images), legend_of_strokes=study.legend, fixed=None)
 
 
+def with_strokes_beneath(study: Study, key: int, paint: Paint) -> Study:
+    """More strokes for an image. Those that it has stay on top."""
+    labels = paint.labels.copy()
+    if earlier := study.image(key).strokes:
+        overlay(labels, earlier.along(paint.axes, labels.shape))
+    return study.with_changed(key, strokes=Paint.of(labels, paint.axes))
+
+
 def _with_touch_ups(seeds: Paint, touch_ups: Paint) -> Paint | None:
     labels = seeds.labels.copy()
     overlay(labels, touch_ups.along(seeds.axes, labels.shape))

@@ -54,7 +54,7 @@ class Constants(NamedTuple):
 
     # How much each sample counts.
     class_balance: float = 0.25  # how far a class with little paint is made up for
-    evening: float = 0.5  # likewise a place with little paint, such as a short stroke
+    evening: float = 0.4  # likewise a place with little paint, such as a short stroke
     evening_cells: int = 4  # the width of a place
     jitter_weight: float = 1.5
     border_weight: float = 1.0
