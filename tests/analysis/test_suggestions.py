@@ -57,7 +57,8 @@ def test_the_table_and_the_report_say_what_is_unfamiliar(tmp_path, wall):
     shares = {row["image"]: float(row["unfamiliar"]) for row in table(out / "areas.csv")}
     assert shares["b.tif"] == pytest.approx(np.mean(wall.predict_unfamiliarity(spoilt("blur")) > 0.5), abs=0.01)
     assert shares["b.tif"] > 0.3 > 0.1 > shares["a.tif"]
-    captions = (out / "report.html").read_text("utf-8").split("<figcaption>")[1:]
+    front, *captions = (out / "report.html").read_text("utf-8").split("<figcaption>")
+    assert f"Much is unfamiliar</b> in b.tif ({shares['b.tif']:.0%})." in front
     assert "b.tif" in captions[0] and f"{shares['b.tif']:.0%} unfamiliar" in captions[0]
 
 

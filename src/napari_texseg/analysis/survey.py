@@ -15,10 +15,10 @@ from ..engine.job import Job, Prepared
 from ..model import Model
 
 SQUARE = 192  # working pixels
-_SQUARES_A_SIDE = 3  # of a patch; they share one halo
+_SQUARES_A_SIDE, _SMALL_IMAGE = 2, 4  # of a patch, whose squares share one halo; of an image that is one patch
 _POINTS_A_SIDE = 24  # of a square
 _LEAST_SEEN = 0.25  # of a square, outside masks and gaps
-_PATCHES, _FEWEST_PATCHES, _MOST_PATCHES = 128, 2, 64  # of a study; of one image
+_PATCHES, _FEWEST_PATCHES, _MOST_PATCHES = 256, 3, 96  # of a study; of one image
 
 
 class Squares(NamedTuple):
@@ -48,7 +48,8 @@ class Squares(NamedTuple):
 def patches(job: Job, images: int) -> list[Box]:
     """Boxes in single planes that cover an image, or are spread over it: fewer, the more images there are."""
     sizes = job.image.grid()[3:]
-    counts = _fitting(sizes, job, _SQUARES_A_SIDE * SQUARE)
+    is_small = max(_fitting(sizes, job, SQUARE)) <= _SMALL_IMAGE
+    counts = [1, 1] if is_small else _fitting(sizes, job, _SQUARES_A_SIDE * SQUARE)
     edges = [ceil(size / count) for size, count in zip(sizes, counts, strict=True)]
     most = int(np.clip(_PATCHES // images, _FEWEST_PATCHES, _MOST_PATCHES))
     return spread_tiles(job.image.grid(), (1, 1, 1, *edges), most)

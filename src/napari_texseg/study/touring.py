@@ -22,7 +22,8 @@ from .study import Study
 
 Patch = tuple[int, int]  # an image's key, and the number of one of its patches
 # How many patches a visit looks at anew: the most doubtful, those that gauge the numbers, and those last visited.
-_SHORTLIST, _PANEL, _REMEMBERED = 20, 16, 6
+_SHORTLIST, _PANEL, _REMEMBERED = 10, 10, 3
+_UNKNOWN = 16  # images that a visit looks over itself, if that has not been done
 
 
 class Impression(NamedTuple):
@@ -94,7 +95,7 @@ class Tour:
     def onwards(self, looking: Looking) -> Self:
         """With one more visit. Of a large study, the model looks only at a shortlist."""
         study, tour = looking.study, self
-        unknown = [image.key for image in study.images if image.key not in self.impressions][:_SHORTLIST]
+        unknown = [image.key for image in study.images if image.key not in self.impressions][:_UNKNOWN]
         found = dict(zip(unknown, parallel(looking.at, unknown), strict=True))
         for key, squares in found.items():
             tour = tour.with_impression(key, squares, looking.number)
@@ -119,7 +120,7 @@ class Tour:
         patch, centre = (key, int(squares.patches[row])), tuple(squares.centres[row].tolist())
         visit = Visit(place, moved, patch, centre, survey.SQUARE * job.view.scale[4])
         impressions = dict(self.impressions)
-        for looked_at in set(squares.images.tolist()):
+        for looked_at in set(squares.images.tolist()) & impressions.keys():
             earlier, urgencies = impressions[looked_at], self._urgencies(squares.take(squares.images == looked_at))
             impressions[looked_at] = earlier._replace(urgencies={**earlier.urgencies, **urgencies})
         return replace(self, impressions=impressions, visits=(*self.visits, visit), fractions=fractions)

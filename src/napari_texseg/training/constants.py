@@ -29,32 +29,32 @@ class Constants(NamedTuple):
             edge_enclosure=0.3,
         ),
         fisher=0.2,
-        width=1.1,
+        width=1.2,
         ridge=4e-4,
         sharpness=4.0,
         prior=1.05,
         half_size_weight=0.6,
         guess_weight=0.0,
-        blur=1.0,
+        blur=0.8,
         outline_weight=3.8,
     )
     regions: Recipe = Recipe(
         families=Families(wide_energy=1.7, coherence=0.8, narrow_energy=2.5),
         fisher=0.45,
-        width=1.3,
+        width=1.4,
         ridge=1.3e-4,
         sharpness=6.4,
         prior=0.7,
         half_size_weight=0.0,
         guess_weight=1.2,
-        blur=0.4,
+        blur=0.0,
         outline_weight=2.4,
     )
     surviving: Ramp = (0.4, 0.68)
 
     # How much each sample counts.
     class_balance: float = 0.25  # how far a class with little paint is made up for
-    evening: float = 0.4  # likewise a place with little paint, such as a short stroke
+    evening: float = 0.3  # likewise a place with little paint, such as a short stroke
     evening_cells: int = 4  # the width of a place
     jitter_weight: float = 1.5
     border_weight: float = 1.0
@@ -64,7 +64,7 @@ class Constants(NamedTuple):
     gain_jitter: float = 0.36  # of the logarithm, for all channels together
     contrast_jitter: float = 0.18  # of the logarithm, for each channel
     brightness_jitter: float = 14.4  # for each channel, in 255ths of the training range
-    noise_jitter: float = 1.0  # times a noise of 6 grey levels
+    noise_jitter: float = 0.7  # times a noise of 6 grey levels
     cast: float = 1.0  # how much of another image's cast a copy takes
     trial_jitter: float = 1 / 1.8  # the share of these under which brightness is tried as a cue
 

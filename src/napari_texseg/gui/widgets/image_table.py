@@ -33,7 +33,7 @@ class ImageTable(QTableView):
         headings: Any = self.horizontalHeader()
         headings.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self._headings = headings
-        for column, width in ((1, 60), (2, 66), (3, 70)):
+        for column, width in ((1, 56), (2, 66), (3, 78)):
             self.setColumnWidth(column, width)
 
     @property

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 AREAS, GROUPS, OBJECTS, AUDIT, PAGE = "areas.csv", "groups.csv", "objects.csv", "audit.csv", "report.html"
 _OPENING = '<!doctype html><html lang="en"><meta charset="utf-8"><title>Texture segmentation</title>'
 _MOST_PICTURES, _MOST_SUMMARY_ROWS = 300, 300
+_MUCH_UNFAMILIAR, _MOST_NAMED = 0.2, 30
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #222; max-width: 75rem; margin: 2rem auto; padding: 0 1rem }
 table { border-collapse: collapse } th, td { padding: .2rem .8rem; text-align: right; border-bottom: 1px solid #ddd }
@@ -164,6 +165,7 @@ class _Page(NamedTuple):
         return [
             f"<h2>Images</h2><p>The most doubtful come first; check those by eye.{shown}",
             "Magenta stripes mark what is unlike anything painted, where the labels are guesses.</p>",
+            *self._unfamiliar(),
             '<div class="pictures">',
             *map(self._figure, ranked[:_MOST_PICTURES]),
             "</div>",
@@ -176,6 +178,17 @@ class _Page(NamedTuple):
             f"<ol>{''.join(f'<li>{escape(paper)}' for paper in methods.papers)}</ol>",
             f"<details><summary>The model in full</summary><pre>{escape(self.model.describe())}</pre></details>",
         ]
+
+    def _unfamiliar(self) -> list[str]:
+        """The model may be sure of itself there, so these need not come first among the pictures."""
+        ranked = sorted(self.measured, key=lambda one: -one.findings.unfamiliar)
+        names = [
+            f"{escape(one.title)} ({one.findings.unfamiliar:.0%})"
+            for one in ranked
+            if one.findings.unfamiliar > _MUCH_UNFAMILIAR
+        ]
+        more = f", and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+        return [f"<p><b>Much is unfamiliar</b> in {', '.join(names[:_MOST_NAMED])}{more}.</p>"] if names else []
 
     def _figure(self, one: Measured) -> str:
         pixels = dict.fromkeys(((row["class"], row["name"]) for row in one.findings.totals), 0)
