@@ -23,8 +23,9 @@ from .data.image import ArrayLike
 from .data.sparse_labels import SparseLabels
 from .data.touch_ups import ERASED
 from .engine import overlap
-from .engine.guard import Frame, Gain
+from .engine.guard import Gain
 from .engine.job import Job, Output
+from .engine.verdicts import Frame
 from .errors import InputError, check_choice, check_range
 from .features.channels import is_named
 from .features.exposure import Stretch

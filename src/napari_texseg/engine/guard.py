@@ -1,14 +1,11 @@
 """Brings frames to a model's grey levels, and keeps a job from labelling those on another intensity scale."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from threading import Lock
-from typing import Any, Literal
-from uuid import uuid4
+from typing import Literal
 
 import numpy as np
-from cachetools import LRUCache
 
 from ..data.boxes import common, frame_of, frames_in, relative, sample_boxes, whole
 from ..data.image import Box
@@ -20,36 +17,15 @@ from ..features.extractor import Extractor
 from ..features.gaps import Gaps
 from ..features.intensity import IntensityRange
 from . import trial
+from .verdicts import Frame, Verdicts
 
 Gain = float | Literal["auto"] | None
-Frame = tuple[int, ...]  # position, time and the first plane
 _MOST_COLOUR_IN_FRAMES, _MOST_COLOUR_IN_TILES = 0.1, 0.6
 _NOTICEABLE = (0.2, 1.0), (0.035, 0.27)  # a model's leeway, and the change of levels that it needs no help with
 
 
 class ScaleError(InputError):
     pass
-
-
-class Verdicts(dict[Frame, Stretch | None]):
-    """A worker unpacks a job anew for each tile. All those copies share one of these, and so judge a frame once."""
-
-    def __init__(self, name: str = "") -> None:
-        self.name = name or uuid4().hex
-
-    def __reduce__(self) -> Any:
-        return _unpacked, (self.name, dict(self))
-
-
-_UNPACKED: LRUCache[str, Verdicts] = LRUCache(64)
-_UNPACKING = Lock()
-
-
-def _unpacked(name: str, known: Mapping[Frame, Stretch | None]) -> Verdicts:
-    with _UNPACKING:
-        verdicts = _UNPACKED.setdefault(name, Verdicts(name))
-    verdicts.update(known)
-    return verdicts
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,8 +22,9 @@ from ..errors import InputError, check_range
 from ..features.extractor import Extractor
 from ..features.gaps import Gaps
 from ..features.planes import EVERYWHERE, FeatureMaps, Focus, Planes, Triple
-from .guard import Gain, Guard, Verdicts
+from .guard import Gain, Guard
 from .trial import Judge
+from .verdicts import Verdicts
 
 
 class Output(NamedTuple):

@@ -53,9 +53,8 @@ class Guide:
             view = self._views.show(visit.patch[0])
             along = dict(zip(self._flow.images.of(view.member).chosen.label_roles, visit.place.centre, strict=True))
             grid = view.source.grid
-            look_closely(
-                self._views.viewer, grid, [along.get(axis, 0) for axis in grid.label_axes], _VIEW * visit.width
-            )
+            pixel = [along.get(axis, 0) for axis in grid.label_axes]
+            look_closely(self._views.viewer, grid, pixel, _VIEW * visit.width)
         return visit
 
     def confirming(self) -> Callable[[Study], Study]:
@@ -66,7 +65,7 @@ class Guide:
             raise InputError("There are no labels in view to confirm.")
         if not self._flow.study.has_classes_of_strokes:
             raise InputError("This model is not from the strokes. Press Refine with strokes first.")
-        if result.is_behind:
+        if result.busy:
             raise InputError("The labels are still being updated. Look at them again, and then confirm.")
         job = result.segmentation().job(["labels"])
         strokes = confirming_strokes(job, view.source.grid.layout.label_box(index))

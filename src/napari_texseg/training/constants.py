@@ -60,13 +60,13 @@ class Constants(NamedTuple):
     border_weight: float = 1.0
     furthest_border: float = 16.0  # pixels
 
-    # Copies under other light: standard deviations.
+    # Copies under other light and noise: standard deviations.
     gain_jitter: float = 0.36  # of the logarithm, for all channels together
     contrast_jitter: float = 0.18  # of the logarithm, for each channel
     brightness_jitter: float = 14.4  # for each channel, in 255ths of the training range
     noise_jitter: float = 0.7  # times a noise of 6 grey levels
     cast: float = 1.0  # how much of another image's cast a copy takes
-    trial_jitter: float = 1 / 1.8  # the share of these under which brightness is tried as a cue
+    trial_jitter: float = 1 / 1.8  # the share of the light's under which brightness is tried as a cue
 
     # When direction or brightness is relied on.
     cue_far_better: Ramp = (2.0, 3.0)  # times the separation without the cue

@@ -73,9 +73,8 @@ class StagedLearner:
         rows = self._rows(plan, self.training_set.painted.wide, small)
         first = self._first_stage(recipe, rows)
         second = self._context_stage(recipe, rows, first)
-        outlines = OutlineLearner(self.training_set, self.settings, self.cues, recipe, plan.narrow_casts).fit(
-            self._reach.outline_rounds
-        )
+        outline_learner = OutlineLearner(self.training_set, self.settings, self.cues, recipe, plan.narrow_casts)
+        outlines = outline_learner.fit(self._reach.outline_rounds)
         corrections = fit_corrections(self.training_set, (first, second), outlines)
         confidence = min(self._constants.confidence * self._classes**0.5, self._constants.most_confidence)
         later: list[LaterStage] = [_scaled(stage, confidence) for stage in (second, *corrections, *outlines)]
@@ -116,29 +115,24 @@ class StagedLearner:
         return recipe if self.settings.adapt else recipe._replace(prior=0, half_size_weight=0, guess_weight=0)
 
     def _rows(self, plan: Plan, painted: Samples, small: Samples | None = None) -> Rows:
-        (recipe, guesses, *_), extractor, constants = plan, self.training_set.extractor, self._constants
+        recipe, constants = plan.recipe, self._constants
         painted = painted.evened(constants.evening_cells, constants.evening).weighing(1, constants.class_balance)
-        shown = (
-            Samples.joined([painted, small.weighing(recipe.half_size_weight, self._constants.class_balance)])
-            if small
-            else painted
-        )
-        guessed = [guesses.weighing(recipe.guess_weight)] if guesses and recipe.guess_weight else []
+        shown = painted
+        if small:
+            shown = Samples.joined([painted, small.weighing(recipe.half_size_weight, constants.class_balance)])
+        guessed = [plan.guesses.weighing(recipe.guess_weight)] if plan.guesses and recipe.guess_weight else []
         cells = Samples.joined([shown, *guessed])
         parts, origins, changes = [cells], [np.arange(len(cells.classes))], None
         if self.settings.adapt:
             varied = self._varied(plan, shown)
             changes = (varied.features - shown.features)[: len(painted.classes)]
-            borders, sources = near_borders(painted, extractor.outputs, self._constants.furthest_border)
-            parts += [
-                varied._replace(weights=self._constants.jitter_weight * varied.weights),
-                borders.weighing(self._constants.border_weight),
-            ]
+            borders, sources = near_borders(painted, self.training_set.extractor.outputs, constants.furthest_border)
+            parts.append(varied._replace(weights=constants.jitter_weight * varied.weights))
+            parts.append(borders.weighing(constants.border_weight))
             origins += [np.arange(len(shown.classes)), sources]
         # The discriminants see no jittered copies, so the guesses weigh less to keep their share.
-        teachers = Samples.joined(
-            [painted, *(g.weighing(recipe.guess_weight / (1 + self._constants.jitter_weight)) for g in guessed)]
-        )
+        guess_weight = recipe.guess_weight / (1 + constants.jitter_weight)
+        teachers = Samples.joined([painted, *(guesses.weighing(guess_weight) for guesses in guessed)])
         projection = self._projection(recipe, painted, teachers, changes)
         return Rows(projected(Samples.joined(parts), projection), cells, np.concatenate(origins), projection)
 
@@ -187,9 +181,8 @@ class StagedLearner:
         features = self.training_set.unpainted.wide.features
         if not len(features):
             return np.zeros(self._classes)
-        return recipe.prior * np.log(
-            softmax(2 * stage.on_samples(features)).mean(axis=1, dtype=float) + self._constants.rarest_share
-        )
+        shares = softmax(2 * stage.on_samples(features)).mean(axis=1, dtype=float)
+        return recipe.prior * np.log(shares + self._constants.rarest_share)
 
     @cached_property
     def _averaging(self) -> EdgeAverage:

@@ -12,10 +12,10 @@ import numpy as np
 
 from ...data.boxes import shape_of, tiles
 from ...data.image import Box
-from ...engine.guard import Frame
 from ...engine.job import Job
 from ...engine.parallel import parallel
 from ...engine.tiles import tile_bytes
+from ...engine.verdicts import Frame
 from ...features.exposure import Stretch
 from ..atomic import replacing
 from .preview import Glimpse, Preview
