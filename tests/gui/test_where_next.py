@@ -28,7 +28,7 @@ def study(bench, scene, tmp_path):
 
 def look_over(bench):
     guide, deadline = bench.project.guide, time.monotonic() + 60
-    while len(guide.tour.impressions) < len(bench.project.study.images) or guide.is_looking:
+    while len(guide.tour.impressions) < len(bench.project.study.images):
         assert time.monotonic() < deadline
         bench.poll()
         time.sleep(0.002)

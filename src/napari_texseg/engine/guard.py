@@ -33,8 +33,8 @@ class Guard:
     """A frame is judged as a whole, from a few small blocks, so neither the tile at hand nor the storage has a say.
 
     One whose levels differ from every painted frame's is tried both as it is and stretched to the nearest of those.
-    It is stretched if it then looks more like what the model has learnt. A frame of one class is
-    not, since it cannot show its gain. Nor is any without a `judge`.
+    It is stretched if it then looks more like what the model has learnt. A frame of one class is not, since it
+    cannot show its gain. Nor is any without a `judge`.
     """
 
     extractor: Extractor

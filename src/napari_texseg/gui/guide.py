@@ -37,10 +37,6 @@ class Guide:
             if self._is_done_with is not looking:
                 self._look_at_next(looking)
 
-    @property
-    def is_looking(self) -> bool:
-        return self._executor.busy
-
     def request(self) -> Callable[[], Tour]:
         """The work of finding the next place. The model must be final."""
         return partial(self.tour.onwards, self._looking())
