@@ -22,7 +22,7 @@ from .study import Study
 
 Patch = tuple[int, int]  # an image's key, and the number of one of its patches
 # How many patches a visit looks at anew: the most doubtful, those that gauge the numbers, and those last visited.
-_SHORTLIST, _PANEL, _REMEMBERED = 10, 10, 3
+_SHORTLIST, _PANEL, _REMEMBERED = 10, 12, 3
 _UNKNOWN = 16  # images that a visit looks over itself, if that has not been done
 
 
@@ -145,7 +145,8 @@ class Tour:
 
     def _panel(self, study: Study) -> list[Patch]:
         """Patches from all over the study. They stay the same, so that only the model moves their numbers."""
-        images = study.images[:: ceil(len(study.images) / _PANEL)]
+        places = np.linspace(0, len(study.images) - 1, min(len(study.images), _PANEL)).round().astype(int)
+        images = [study.images[place] for place in places]
         panel = []
         for image in images:
             numbers = sorted(self.impressions.get(image.key, Impression({0: 0.0})).urgencies)
