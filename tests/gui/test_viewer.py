@@ -441,3 +441,23 @@ def test_a_study_by_its_buttons_and_keys(viewer, driving, scene, tmp_path, monke
     driving.settle(widget)
     assert not images.problems and Panel.last_folder == "backup"
     np.testing.assert_array_equal(viewer.layers["a strokes"].data, scene[2])
+
+
+def test_the_buttons_lead_through_a_study_and_learn_a_view(viewer, driving, scene, tmp_path):
+    write_images(tmp_path, "a.tif", "b.tif", "c.tif")
+    widget = opened(viewer, "Segment")
+    widget.where_next.next.native.click()
+    assert "Paint a few strokes" in widget.status.value
+    widget.workbench.edit(lambda study: study.with_images(tmp_path).with_strokes(0, scene[2]))
+    widget.workbench.show(0)
+    widget.extras["unfamiliarity"].value = True
+    widget.where_next.next.native.click()
+    driving.until(lambda: widget.where_next.account.value.startswith("Visit 1."))
+    driving.settle(widget)
+    view, earlier = widget.view(), widget.view().member.strokes
+    assert view.find("unfamiliarity").layer.visible
+    widget.where_next.right.native.click()
+    driving.until(lambda: "Fractions moved by" in widget.where_next.account.value)
+    strokes = np.asarray(widget.study.image(view.key).strokes.labels)
+    assert np.count_nonzero(strokes) > 500 + (np.count_nonzero(earlier.labels) if earlier else 0)
+    assert error(strokes[strokes > 0], scene[1][strokes > 0]) < 0.02
